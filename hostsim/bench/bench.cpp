@@ -30,11 +30,6 @@ std::vector<Case> lookup_cases() {
     layout.workload.drift_period = rig.scale().batches * 2 / 3;
     return time_from_cold(rig, layout);
   };
-  const auto pooled = [](Rig& rig) {
-    Layout layout = rig.steady_layout();
-    layout.workload.bag = 32;
-    return time_from_warm(rig, layout);
-  };
   const auto skewed = [](std::size_t row_bytes, double cache_share, double alpha) {
     return [=](Rig& rig) {
       return time_from_cold(rig, rig.skewed_layout(row_bytes, cache_share, alpha));
@@ -46,9 +41,41 @@ std::vector<Case> lookup_cases() {
       {"lookups", "skewed", skewed(512, 0.1, 1.2)},
       {"lookups", "churn", churn},
       {"lookups", "cold", time_first_batches},
-      {"lookups", "pooled", pooled},
+      {"lookups", "pooled", [](Rig& rig) { return time_pooled(rig); }},
       {"lookups", "steady-4-threads", [](Rig& rig) { return time_with_threads(rig, 4); }, true},
       {"lookups", "steady-no-threads", [](Rig& rig) { return time_with_threads(rig, 0); }, true}};
+}
+
+void add_corner_cases(std::vector<Case>& cases) {
+  const auto add = [&](const char* name, const std::function<void(Settings&)>& edit,
+                       const std::function<Result(Rig&)>& run) {
+    cases.push_back({"corners", name, [=](Rig& rig) {
+                       Settings settings = rig.settings();
+                       edit(settings);
+                       return rig.run_with(settings, run);
+                     }});
+  };
+  const auto warm = [](Rig& rig) { return time_from_warm(rig, rig.steady_layout()); };
+  add("pinned-keys", [](Settings& edited) { edited.key_space = MemorySpace::pinned; }, warm);
+  add("host-keys", [](Settings& edited) { edited.key_space = MemorySpace::host; }, warm);
+  add("sparse-ids", [](Settings& edited) { edited.sparse_ids = true; }, warm);
+
+  // Neither has much to learn.
+  const auto brief = [](Rig& rig) {
+    return time_from_cold(rig, rig.steady_layout(), rig.scale().warm_batch());
+  };
+  add("uniform", [](Settings& edited) { edited.alpha = 0; }, brief);
+  add("one-hot-key", [](Settings& edited) { edited.alpha = 10; }, brief);
+
+  const auto add_ragged = [&](const char* name, std::optional<Dtype> dtype) {
+    add(
+        name, [](Settings& edited) { edited.ragged = true; },
+        [=](Rig& rig) { return time_pooled(rig, dtype); });
+  };
+  add_ragged("ragged", {});
+  add_ragged("ragged-fp16", Dtype::float16);
+  add_ragged("ragged-int8", Dtype::quint8_rowwise_f32);
+  add_ragged("ragged-int4", Dtype::quint4_rowwise_f16);
 }
 
 void add_hits_cases(std::vector<Case>& cases) {
@@ -115,6 +142,7 @@ Result time_map_case([[maybe_unused]] const MapWorkload& workload) {
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases = lookup_cases();
+  add_corner_cases(cases);
   add_hits_cases(cases);
   add_latency_cases(cases);
   add_admin_cases(cases);

@@ -22,6 +22,14 @@ struct Settings {
   std::size_t key_bytes = 8;
   std::size_t tables = 1;
   std::size_t contexts = 1;
+  /// Zipf's exponent, where traffic is skewed.
+  std::optional<double> alpha;
+  /// Where keys and offsets lie, if not in the engine's own memory.
+  std::optional<MemorySpace> key_space;
+  /// Backing tables are addressed by random 64-bit ids.
+  bool sparse_ids = false;
+  /// Bags differ in length.
+  bool ragged = false;
   /// Edits each case's config. What defines a case, such as its heuristic, is set afterwards.
   std::function<void(Config&)> edit_config = [](Config&) {};
 };
@@ -47,7 +55,7 @@ struct Result {
   std::uint64_t rows_moved_by_threads = 0;
   /// Where each call is waited for.
   Latencies latencies;
-  /// The same keys, gathered straight from the host table.
+  /// The same keys, gathered straight from the host table. Sparse ids cannot be.
   std::optional<double> no_cache_keys_per_second;
   /// What the link allows at this miss rate, or a gather in GPU memory if that is less.
   std::optional<double> ceiling_keys_per_second;

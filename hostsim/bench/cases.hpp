@@ -11,10 +11,14 @@
 namespace hotrow::bench {
 
 Result time_steady(Rig& rig);
-Result time_from_cold(Rig& rig, const Layout& layout);
+/// Plays from batch `first` on.
+Result time_from_cold(Rig& rig, const Layout& layout, std::size_t first = 0);
 Result time_first_batches(Rig& rig);
 /// The last batches of `steady`, under another layout.
 Result time_from_warm(Rig& rig, const Layout& layout);
+/// The same in bags. With a `dtype`, the table and the cache hold as many rows and elements of
+/// that.
+Result time_pooled(Rig& rig, std::optional<Dtype> dtype = {});
 
 /// Who else uses the cache: nobody, an admin server, one with 64 clients, or one with a dashboard.
 enum class Company : std::uint8_t { none, server, crowd, dashboard };

@@ -101,15 +101,15 @@ class Updater {
 Result time_steady(Rig& rig) {
   const Layout layout = rig.steady_layout();
   Subject subject(rig, layout);
-  const std::size_t warm = rig.scale().batches - 2 * rig.scale().timed_batches;
+  const std::size_t warm = rig.scale().warm_batch();
   subject.play(0, warm);
   rig.steady_image = subject.context().image();
   return time_end(rig, subject, layout, warm);
 }
 
-Result time_from_cold(Rig& rig, const Layout& layout) {
+Result time_from_cold(Rig& rig, const Layout& layout, std::size_t first) {
   Subject subject(rig, layout);
-  return time_end(rig, subject, layout, 0);
+  return time_end(rig, subject, layout, first);
 }
 
 Result time_first_batches(Rig& rig) {
@@ -126,6 +126,23 @@ Result time_first_batches(Rig& rig) {
 Result time_from_warm(Rig& rig, const Layout& layout) {
   Subject subject(rig, layout);
   return time_end(rig, subject, layout, subject.start_warm());
+}
+
+Result time_pooled(Rig& rig, std::optional<Dtype> dtype) {
+  constexpr std::uint64_t kBag = 32;
+  Layout layout = rig.steady_layout();
+  layout.workload.bag = kBag;
+  layout.workload.batch = divide_rounding_up(layout.workload.batch, kBag) * kBag;
+  if (dtype) {
+    Config& config = layout.config;
+    config.capacity = steady_image(rig).geometry.capacity();
+    config.cache_size = 0;
+    config.row_size_in_bytes =
+        bytes_in_row(*dtype, elements_in_row(config.value_dtype, config.row_size_in_bytes));
+    config.value_dtype = *dtype;
+    layout.table = rig.table(layout.table.count, config.row_size_in_bytes);
+  }
+  return time_from_warm(rig, layout);
 }
 
 Result time_hits(Rig& rig, const HitsCase& hits) {

@@ -1,11 +1,13 @@
 #include "hostsim/bench/rig.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "hostsim/replay/seeded_rows.hpp"
 #include "hotrow/memory/copy.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/memory/gather.hpp"
+#include "hotrow/memory/residency.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow::bench {
@@ -62,17 +64,33 @@ Layout Rig::skewed_layout(std::size_t row_bytes, double cache_share, double alph
   if (config.cache_size == 0 && config.capacity == 0) {
     config.cache_size = static_cast<std::size_t>(cache_share * static_cast<double>(rows.extent()));
   }
-  return {
-      config, rows, {.rows = rows.count / settings_.tables, .alpha = alpha, .batch = scale_.batch}};
+  return {config,
+          rows,
+          {.rows = rows.count / settings_.tables,
+           .alpha = settings_.alpha.value_or(alpha),
+           .batch = scale_.batch}};
+}
+
+Result Rig::run_with(Settings settings, const std::function<Result(Rig&)>& run) {
+  std::swap(settings_, settings);
+  const std::shared_ptr<void> restore(nullptr, [&](void*) { std::swap(settings_, settings); });
+  return run(*this);
 }
 
 double Rig::gather_rate(ConstRows table, const KeyBatches& keys) {
   RowBuffer output(engine_space(settings_));
   const Rows rows = output.rows(keys.batch_keys(), table.row_bytes);
+  RowBuffer uploaded(MemorySpace::device);
   const auto gather = [&](std::size_t batches) {
     for (std::size_t batch = 0; batch < batches; ++batch) {
-      gather_rows(table, Dtype::unknown, keys[keys.count() - 1 - batch].indices, rows,
-                  Dtype::unknown, nullptr);
+      Indices selected = keys[keys.count() - 1 - batch].indices;
+      if (on_gpu() && selected.space != MemorySpace::device) {
+        const Rows copied = uploaded.rows(selected.size, selected.width);
+        hotrow::copy(rows_of(selected), copied, nullptr);
+        selected.data = copied.data;
+        selected.space = copied.space;
+      }
+      gather_rows(table, Dtype::unknown, selected, rows, Dtype::unknown, nullptr);
     }
     synchronize(nullptr);
   };
@@ -88,7 +106,8 @@ const Ceilings& Rig::ceilings(ConstRows table) {
   const auto uniform_rate = [&](ConstRows rows, std::size_t batches) {
     const Workload uniform{
         .distribution = Distribution::uniform, .rows = rows.count, .batch = scale_.hits_batch};
-    return gather_rate(rows, KeyBatches(uniform, 0, batches, settings_));
+    const Settings plain{.engine = settings_.engine, .key_bytes = settings_.key_bytes};
+    return gather_rate(rows, KeyBatches(uniform, 0, batches, plain));
   };
   constexpr std::size_t kMostDeviceBytes = std::size_t{2} << 30;
   RowBuffer buffer(MemorySpace::device);
@@ -110,7 +129,7 @@ const Ceilings& Rig::ceilings(ConstRows table) {
 }
 
 void Rig::add_comparisons(ConstRows table, const KeyBatches& keys, Result& result) {
-  result.no_cache_keys_per_second = gather_rate(table, keys);
+  if (!keys.sparse()) result.no_cache_keys_per_second = gather_rate(table, keys);
   if (!on_gpu()) return;
   const Ceilings& machine = ceilings(table);
   const double link_seconds = static_cast<double>(result.counters.fetched_rows * table.row_bytes) /

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -24,6 +25,9 @@ struct Scale {
   /// Keys in all calls of a latency case.
   std::size_t latency_keys;
   std::size_t timed_writes;
+
+  /// Where a case starts that does not play the whole workload.
+  std::size_t warm_batch() const { return batches - 2 * timed_batches; }
 };
 
 /// A config, and the rows that it caches.
@@ -52,6 +56,9 @@ class Rig {
   /// Skewed traffic on the large table, with a cache of `cache_share` of its bytes.
   Layout skewed_layout(std::size_t row_bytes, double cache_share, double alpha);
   Layout steady_layout() { return skewed_layout(512, 0.1, 1.05); }
+
+  /// Runs a case under other settings. The scale and `steady_image` stay as they are.
+  Result run_with(Settings settings, const std::function<Result(Rig&)>& run);
 
   /// Adds the ceiling, and the speed of the same keys with no cache.
   void add_comparisons(ConstRows table, const KeyBatches& keys, Result& result);

@@ -10,14 +10,19 @@
 namespace hotrow::bench {
 namespace {
 
-TableOptions options_for(const Settings& settings, const Layout& layout, Backing backing) {
+Table make_table(const Settings& settings, const Layout& layout, Backing backing) {
   TableOptions options{.engine = settings.engine};
   const std::size_t rows = layout.workload.rows;
+  const bool sparse = settings.sparse_ids && backing == Backing::tables;
+  require(!sparse || rows <= kRowOfSparseKey, "--sparse-ids cannot name ", rows, " rows");
+  const Buffer<std::int64_t> ids(sparse ? rows : 0, MemorySpace::host);
+  for (std::size_t row = 0; row < ids.size(); ++row) ids.data()[row] = sparse_key(row);
   for (std::size_t table = 0; backing == Backing::tables && table < settings.tables; ++table) {
     options.backing.push_back(writable_table(layout.table.slice(table * rows, rows)));
     options.backing.back().name = concat("table", table);
+    options.backing.back().sparse_ids = ids.span();
   }
-  return options;
+  return Table(layout.config, options);
 }
 
 }  // namespace
@@ -25,7 +30,7 @@ TableOptions options_for(const Settings& settings, const Layout& layout, Backing
 Subject::Subject(Rig& rig, const Layout& layout, Backing backing)
     : rig_(rig),
       layout_(layout),
-      table_(layout.config, options_for(rig.settings(), layout, backing)),
+      table_(make_table(rig.settings(), layout, backing)),
       mask_memory_(engine_space(rig.settings())) {
   while (lanes_.size() < rig.settings().contexts) {
     OwnedStream stream;
@@ -59,7 +64,7 @@ Subject::Lane& Subject::enqueue(const KeyBatches& keys, std::size_t batch) {
   if (layout_.workload.bag == 0) {
     lane.context.find(keys[batch], rows, masks_.slice(batch * words, words));
   } else {
-    lane.context.find_and_pool(keys[batch], {.hotness = layout_.workload.bag}, rows);
+    lane.context.find_and_pool(keys[batch], keys.pooling(batch), rows);
   }
   return lane;
 }
@@ -80,20 +85,20 @@ Latencies Subject::look_up_waiting_for_each(const KeyBatches& keys) {
 void Subject::play(std::size_t first, std::size_t end) {
   constexpr std::size_t kKeysAtOnce = std::size_t{1} << 27;
   const std::size_t step = divide_rounding_up<std::size_t>(kKeysAtOnce, layout_.workload.batch);
-  for (; first < end; first += step) {
-    look_up(KeyBatches(layout_.workload, first, std::min(step, end - first), rig_.settings()));
+  // Keys from elsewhere teach the same, more slowly. A context needs one such batch for its
+  // scratch.
+  Settings quick = rig_.settings();
+  const std::size_t slow = quick.key_space ? std::min(end - first, lanes_.size()) : 0;
+  quick.key_space.reset();
+  for (end -= slow; first < end; first += step) {
+    look_up(KeyBatches(layout_.workload, first, std::min(step, end - first), quick));
   }
+  if (slow != 0) look_up(KeyBatches(layout_.workload, end, slow, rig_.settings()));
 }
 
 std::size_t Subject::start_warm() {
-  const std::size_t batch = rig_.scale().batches - 2 * rig_.scale().timed_batches;
-  if (!rig_.steady_image) {
-    Subject steady(rig_, rig_.steady_layout());
-    steady.play(0, batch);
-    rig_.steady_image = steady.context().image();
-  }
-  context().load_image(*rig_.steady_image);
-  return batch;
+  context().load_image(steady_image(rig_));
+  return rig_.scale().warm_batch();
 }
 
 void Subject::time(Result& result, const std::function<void()>& work) {
@@ -123,7 +128,7 @@ std::uint64_t Subject::wrong_rows(const KeyBatches& keys) {
   const Rows pooled = buffer.rows(bag == 0 ? 0 : found.count, found.row_bytes);
   if (bag != 0) {
     model_of(layout_.table, layout_.config.value_dtype)
-        .find_and_pool(host_span(rows), {.hotness = bag}, pooled);
+        .find_and_pool(host_span(rows), keys.pooling_on_host(last), pooled);
   }
   std::uint64_t wrong = 0;
   for (std::size_t i = 0; i < found.count; ++i) {
@@ -131,6 +136,15 @@ std::uint64_t Subject::wrong_rows(const KeyBatches& keys) {
     wrong += std::memcmp(found[i], expected, found.row_bytes) != 0 ? 1 : 0;
   }
   return wrong;
+}
+
+const CacheImage& steady_image(Rig& rig) {
+  if (!rig.steady_image) {
+    Subject steady(rig, rig.steady_layout());
+    steady.play(0, rig.scale().warm_batch());
+    rig.steady_image = steady.context().image();
+  }
+  return *rig.steady_image;
 }
 
 Context model_of(Rows rows, Dtype dtype) {

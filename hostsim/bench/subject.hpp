@@ -56,6 +56,9 @@ class Subject {
   std::vector<Lane> lanes_;
 };
 
+/// The rig's, which is made if no case has yet.
+const CacheImage& steady_image(Rig& rig);
+
 /// A context on the cpu engine that reads and writes `rows` in place, to tell what is right.
 Context model_of(Rows rows, Dtype dtype);
 

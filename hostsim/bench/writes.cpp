@@ -73,9 +73,7 @@ std::uint64_t wrong_writes(const WriteCase& write, const Layout& layout,
 
 KeyBatches new_sparse_keys(const Rig& rig, std::size_t batch, std::size_t count) {
   std::vector<std::int64_t> keys(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    keys[i] = static_cast<std::int64_t>((random_bits(mix64(batch), i) & ~kRowOfSparseKey) | i);
-  }
+  for (std::size_t i = 0; i < count; ++i) keys[i] = sparse_key(i, mix64(batch));
   return {keys, count, rig.settings()};
 }
 

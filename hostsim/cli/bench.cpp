@@ -105,6 +105,8 @@ bench::Settings settings_of(const CommandLine& line) {
       .engine = engine_option(line),
       .tables = count("tables", 1, kMaxTables),
       .contexts = count("contexts", 1, 64),
+      .sparse_ids = line.has("sparse-ids"),
+      .ragged = line.has("ragged"),
       .edit_config = [&](Config& config) { config = edited_config(line, config); }};
   if (line.has("table-size")) settings.table_bytes = count("table-size", 1, std::size_t{1} << 46);
   if (line.has("batch")) settings.batch = count("batch", 1, kMaxBatchKeys);
@@ -116,6 +118,15 @@ bench::Settings settings_of(const CommandLine& line) {
   }
   constexpr std::string_view kWidths[] = {"32", "64"};
   settings.key_bytes = 4 << index_of_name("--key-bits value", line.text("key-bits"), kWidths);
+  if (line.has("alpha")) {
+    settings.alpha = line.number("alpha");
+    require(settings.alpha >= 0 && settings.alpha <= 10, "--alpha must be from 0 to 10");
+  }
+  if (line.has("keys-in")) {
+    constexpr std::string_view kSpaces[] = {"host", "pinned"};
+    const bool pinned = index_of_name("--keys-in value", line.text("keys-in"), kSpaces) == 1;
+    settings.key_space = pinned ? MemorySpace::pinned : MemorySpace::host;
+  }
   return settings;
 }
 
@@ -129,6 +140,10 @@ int bench_command(CommandLine& line) {
   line.option("batch", "N", "keys in a batch");
   line.option("batches", "N", "batches of a workload, the last 100 timed [3000]");
   line.option("key-bits", "32|64", "the width of dense keys", "64");
+  line.option("alpha", "A", "Zipf's exponent, from 0 (uniform) to 10 (one hot key)");
+  line.option("keys-in", "host|pinned", "keep keys and offsets in ordinary or pinned host memory");
+  line.flag("sparse-ids", "address the backing tables by random 64-bit ids");
+  line.flag("ragged", "give bags unequal lengths, by offsets");
   line.option("tables", "N", "cut the table into so many, which share the cache");
   line.option("contexts", "N", "contexts that take the lookups in turn");
   add_config_edits(line);
