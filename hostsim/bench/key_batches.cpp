@@ -21,13 +21,6 @@ Buffer<T> placed(Span<const T> values, const Settings& settings) {
   return copied;
 }
 
-void store_keys(const KeyGenerator& generator, std::size_t first, bool sparse, Rows keys) {
-#if HOTROW_CUDA
-  if (keys.space == MemorySpace::device) return store_keys_on_gpu(generator, first, sparse, keys);
-#endif
-  for (std::size_t i = 0; i < keys.count; ++i) store_key(generator, first, sparse, keys, i);
-}
-
 /// Lengths follow a Lomax distribution of shape 2, cut at 64 times the mean.
 void append_ragged_offsets(const Workload& workload, std::size_t batch,
                            std::vector<std::int64_t>& offsets) {
@@ -45,6 +38,16 @@ void append_ragged_offsets(const Workload& workload, std::size_t batch,
 
 }  // namespace
 
+void store_keys(const KeyGenerator& generator, std::size_t first, bool sparse, Rows keys,
+                [[maybe_unused]] Stream stream) {
+#if HOTROW_CUDA
+  if (keys.space == MemorySpace::device) {
+    return store_keys_on_gpu(generator, first, sparse, keys, stream);
+  }
+#endif
+  for (std::size_t i = 0; i < keys.count; ++i) store_key(generator, first, sparse, keys, i);
+}
+
 KeyBatches::KeyBatches(const Workload& workload, std::size_t first, std::size_t count,
                        const Settings& settings)
     : count_(count),
@@ -58,7 +61,8 @@ KeyBatches::KeyBatches(const Workload& workload, std::size_t first, std::size_t 
   for (std::size_t table = 1; table <= settings.tables; ++table) {
     ends_.push_back(workload.batch * table / settings.tables);
   }
-  store_keys(workload.generator(), first, sparse_, rows_of(memory_.span(), key_bytes_));
+  store_keys(workload.generator(), first, sparse_, rows_of(memory_.span(), key_bytes_), nullptr);
+  synchronize(nullptr);
   if (settings.key_space) memory_ = placed<std::byte>(memory_.span(), settings);
   if (!settings.ragged || bag_ == 0) return;
   for (std::size_t batch = first; batch < first + count; ++batch) {

@@ -71,7 +71,11 @@ HOTROW_HOST_DEVICE inline void store_key(const KeyGenerator& generator, std::siz
   }
 }
 
-/// `store_key` for all of `keys`. Waits. Only a build with CUDA defines it.
-void store_keys_on_gpu(const KeyGenerator& generator, std::size_t first, bool sparse, Rows keys);
+/// `store_key` for all of `keys`; in stream order if they are in device memory. Only a build with
+/// CUDA defines the second.
+void store_keys(const KeyGenerator& generator, std::size_t first, bool sparse, Rows keys,
+                Stream stream);
+void store_keys_on_gpu(const KeyGenerator& generator, std::size_t first, bool sparse, Rows keys,
+                       Stream stream);
 
 }  // namespace hotrow::bench

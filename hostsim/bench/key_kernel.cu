@@ -1,6 +1,5 @@
 #include "hostsim/bench/key_batches.hpp"
 #include "hotrow/memory/cuda_check.hpp"
-#include "hotrow/memory/device.hpp"
 
 namespace hotrow::bench {
 namespace {
@@ -12,12 +11,12 @@ __global__ void key_kernel(KeyGenerator generator, std::size_t first, bool spars
 
 }  // namespace
 
-void store_keys_on_gpu(const KeyGenerator& generator, std::size_t first, bool sparse, Rows keys) {
+void store_keys_on_gpu(const KeyGenerator& generator, std::size_t first, bool sparse, Rows keys,
+                       Stream stream) {
   constexpr std::size_t kThreads = 256;
-  key_kernel<<<divide_rounding_up(keys.count, kThreads), kThreads>>>(generator, first, sparse,
-                                                                     keys);
+  key_kernel<<<divide_rounding_up(keys.count, kThreads), kThreads, 0, stream>>>(generator, first,
+                                                                                sparse, keys);
   check_cuda(cudaGetLastError(), "generating keys");
-  synchronize(nullptr);
 }
 
 }  // namespace hotrow::bench

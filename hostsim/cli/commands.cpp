@@ -20,6 +20,7 @@ int plan_command(CommandLine& line);
 int replay_command(CommandLine& line);
 int bench_command(CommandLine& line);
 int fuzz_command(CommandLine& line);
+int soak_command(CommandLine& line);
 
 // A live cache
 int serve_command(CommandLine& line);
@@ -53,6 +54,8 @@ constexpr Command kCommands[] = {
      "hotrow bench steady narrow hits --set host_threads=8", bench_command},
     {"fuzz", "", "Check an engine against the reference on random configs and operations",
      "hotrow fuzz --seed 1 --cases 20000 --engine gpu", fuzz_command},
+    {"soak", "", "Run checked lookups, writes and admin commands side by side, and watch for drift",
+     "hotrow soak --seconds 600", soak_command},
 
     // A live cache
     {"serve", "TRACE...", "Loop a trace on a cache that can be watched and tuned through a socket",
