@@ -9,13 +9,19 @@ import copy
 import math
 import mmap
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+# The package's sources lie beside this file, and would hide the installed package.
+if str(Path(__file__).resolve().parent) in sys.path:
+    sys.path.remove(str(Path(__file__).resolve().parent))
 
 import hotrow
 from hotrow.torch import CachedEmbedding, CachedEmbeddingBag

@@ -1,4 +1,5 @@
 import runpy
+import subprocess
 import sys
 
 import pytest
@@ -32,9 +33,10 @@ def test_corners_give_right_rows(run, device):
     assert uniform < 15 and one_key > 99
 
 
-def test_pytorch_is_timed_beside(run, device):
-    _, theirs = run(f"--device {device} row-bytes=16,bag=8,ragged")
-    assert "PyTorch with the table in host memory" in theirs
+def test_as_a_script_it_times_pytorch_too(device):
+    words = f"libcache/python/benchmark.py {SMALL} --device {device} row-bytes=16,bag=8,ragged"
+    printed = subprocess.check_output([sys.executable, *words.split()], text=True)
+    assert "PyTorch with the table in host memory" in printed
 
 
 def test_a_bad_corner_is_refused_before_any_runs(run, capsys):
