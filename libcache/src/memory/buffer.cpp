@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "hotrow/memory/device.hpp"
@@ -28,11 +29,17 @@ class OutOfHostMemory : public std::bad_alloc {
   std::runtime_error message_;  // Unlike a string, it is copied without throwing.
 };
 
+/// Linux puts a mapping of whole huge pages on their boundaries, so that its ends get them too.
+std::size_t mapped_bytes(std::size_t bytes) {
+  return std::max(bytes, (bytes + kHugePageBytes - 1) & ~(kHugePageBytes - 1));
+}
+
 void* allocate_host(std::size_t bytes) {
   if (bytes < kHugePageBytes) return ::operator new(bytes, kAlignment);
-  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* data = mmap(nullptr, mapped_bytes(bytes), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) throw OutOfHostMemory(bytes);
-  madvise(data, bytes, MADV_HUGEPAGE);
+  madvise(data, mapped_bytes(bytes), MADV_HUGEPAGE);
   return data;
 }
 
@@ -40,7 +47,7 @@ void free_host(void* data, std::size_t bytes) {
   if (bytes < kHugePageBytes) {
     ::operator delete(data, kAlignment);
   } else {
-    munmap(data, bytes);
+    munmap(data, mapped_bytes(bytes));
   }
 }
 
