@@ -1,2 +1,2 @@
 target_sources(hotrow_cache PRIVATE
-  directory.cpp engine.cpp ledger.cpp row_store.cpp simulator.cpp)
+  dealer.cpp directory.cpp engine.cpp ledger.cpp row_store.cpp simulator.cpp worklist.cpp)

@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "cpu/dealer.hpp"
+#include "cpu/worklist.hpp"
 #include "hotrow/memory/buffer.hpp"
 #include "steps/learner.hpp"
 #include "steps/settle.hpp"
@@ -19,8 +21,10 @@ class Directory {
 
   /// Also writes each id's slot from before the batch, or kNone, unless `slots` is empty.
   steps::Tally lookup(std::span<const RowId> ids, bool backed, std::span<std::uint32_t> slots);
-  steps::Tally insert(std::span<const RowId> ids, bool follow_heuristic);
-  steps::Tally erase(std::span<const RowId> ids);
+  /// A large write is shared with at most `other_threads`, which changes no result.
+  steps::Tally insert(std::span<const RowId> ids, bool follow_heuristic,
+                      std::uint32_t other_threads);
+  steps::Tally erase(std::span<const RowId> ids, std::uint32_t other_threads);
 
   /// Writes each id's slot, or kNone.
   void peek(std::span<const RowId> ids, std::span<std::uint32_t> slots) const;
@@ -28,8 +32,21 @@ class Directory {
   std::uint32_t find(RowId id) const;
 
   /// Of the last insert, or the last lookup, whose resident keys are left out unless sampled.
-  std::span<const steps::Entry> entries() const { return {entries_.data(), entry_count_}; }
-  std::span<const steps::Admission> admissions() const { return admissions_; }
+  template <class Visit>
+  void for_each_entry(Visit visit) const {
+    for (const Worklist& worklist : worklists()) {
+      for (const steps::Entry& entry : worklist.entries()) visit(entry);
+    }
+  }
+  /// Calls `visit(entry, admission)`.
+  template <class Visit>
+  void for_each_admission(Visit visit) const {
+    for (const Worklist& worklist : worklists()) {
+      for (const steps::Admission& admission : worklist.admissions()) {
+        visit(worklist.entries()[admission.entry], admission);
+      }
+    }
+  }
 
   void clear();
   void set_heuristic(const Heuristic& heuristic) { learner_.set_heuristic(heuristic); }
@@ -41,16 +58,11 @@ class Directory {
   std::size_t resident_rows() const { return resident_rows_; }
 
  private:
-  template <class IdAt, class Visit>
-  void for_each_place(std::size_t count, IdAt id_at, Visit visit) const;
-  void begin_entries(std::size_t keys);
-  template <class EntryAt>
-  void keep_distinct(std::size_t count, EntryAt entry_at);
-  void count_entries(steps::Tally& tally) const;
-  std::uint32_t last_admissible_order() const;
-  /// Links each set's entries into a list, and returns the sets that have one.
-  std::span<const std::uint32_t> link_entries(bool in_lookup);
-  void settle(const steps::OfferRule& rule, std::uint32_t last_order, steps::Tally& tally);
+  std::span<const Worklist> worklists() const { return std::span(worklists_).first(parts_); }
+  std::span<const Hand> deal(std::span<const RowId> ids, std::uint32_t other_threads);
+  /// Runs a write's parts, and books the sum of the tallies that `run(part)` returns.
+  template <class Run>
+  steps::Tally play(std::span<const Hand> hands, Run run);
 
   Buffer<std::byte> block_;
   steps::DirectoryRef ref_;
@@ -58,12 +70,10 @@ class Directory {
   RowId padding_id_;
   std::size_t resident_rows_ = 0;
 
-  std::vector<steps::Entry> entries_;
-  std::size_t entry_count_ = 0;
-  /// Open addressing over `entries_`, to find repeats.
-  std::vector<std::uint32_t> entry_index_;
-  std::vector<std::uint32_t> listed_sets_;
-  std::vector<steps::Admission> admissions_;
+  Dealer dealer_;
+  std::vector<Worklist> worklists_ = std::vector<Worklist>(kMostParts);
+  std::size_t parts_ = 0;
+  PartRunner runner_;
 };
 
 }  // namespace hotrow::cpu

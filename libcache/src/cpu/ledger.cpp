@@ -14,14 +14,29 @@ using steps::kNone;
 
 namespace {
 
-/// Calls `visit(table, position)` for every key.
+/// Calls `visit(table, first, end)` with the positions of each table's keys.
 template <class Visit>
-void for_each_key(const Keys& keys, Visit visit) {
-  std::size_t position = 0;
-  for (std::uint32_t table = 0; position < keys.size(); ++table) {
+void for_each_table(const Keys& keys, Visit visit) {
+  std::size_t first = 0;
+  for (std::uint32_t table = 0; first < keys.size(); ++table) {
     const std::size_t end = keys.table_ends.empty() ? keys.size() : keys.table_ends[table];
-    for (; position < end; ++position) visit(table, position);
+    visit(table, first, end);
+    first = end;
   }
+}
+
+/// Stores `resolve(position)` for a range of keys, and returns how many are out of range.
+template <class Resolve>
+std::uint32_t resolve_range(std::size_t first, std::size_t end, RowId* ids, KeyClass* classes,
+                            Resolve resolve) {
+  std::uint32_t out_of_range = 0;
+  for (std::size_t position = first; position < end; ++position) {
+    const steps::ResolvedKey key = resolve(position);
+    ids[position] = key.id;
+    classes[position] = key.kind;
+    out_of_range += key.kind == KeyClass::out_of_range ? 1 : 0;
+  }
+  return out_of_range;
 }
 
 void report(Account& account, const Fault& fault) {
@@ -61,18 +76,24 @@ std::uint32_t Ledger::resolve(const Keys& keys, HitMask masked) {
     return found ? static_cast<std::uint64_t>(found.value) : ~std::uint64_t{0};
   };
   std::uint32_t out_of_range = 0;
-  // Copies, since a store to a byte could otherwise change any member.
-  const steps::KeySpace key_space = key_space_;
-  const Indices indices = keys.indices;
-  RowId* const ids = ids_.data();
-  KeyClass* const classes = classes_.data();
-  for_each_key(keys, [&](std::uint32_t table, std::size_t position) {
-    const steps::ResolvedKey key = !masked.empty() && mask_bit(masked.data, position)
-                                       ? steps::ResolvedKey{key_space.padding_id, KeyClass::masked}
-                                       : key_space.resolve(indices[position], table, find_sparse);
-    ids[position] = key.id;
-    classes[position] = key.kind;
-    out_of_range += key.kind == KeyClass::out_of_range ? 1 : 0;
+  for_each_table(keys, [&](std::uint32_t table, std::size_t first, std::size_t end) {
+    const auto store = [&](auto resolve) {
+      out_of_range += resolve_range(first, end, ids_.data(), classes_.data(), resolve);
+    };
+    // Copies, since a store to a byte could otherwise change any member.
+    steps::KeySpace space = key_space_;
+    const Indices indices = keys.indices;
+    if (table != 0) space.first_table = tables_[table];  // It then stands for this table.
+    if (masked.empty() && !space.first_table.sparse) {
+      // The usual case has a loop of its own, which compilers turn into vector code.
+      store([=](std::size_t position) { return space.resolve(indices[position], 0, find_sparse); });
+      return;
+    }
+    store([=](std::size_t position) {
+      return !masked.empty() && mask_bit(masked.data, position)
+                 ? steps::ResolvedKey{space.padding_id, KeyClass::masked}
+                 : space.resolve(indices[position], table, find_sparse);
+    });
   });
   return out_of_range;
 }
@@ -94,14 +115,16 @@ void Ledger::count(const steps::Tally& tally, OperationKind kind, Account& accou
 }
 
 void Ledger::count_by_table(const Keys& keys) {
-  for_each_key(keys, [&](std::uint32_t table, std::size_t position) {
-    if (classes_[position] != KeyClass::counted) return;
-    ++(slots_[position] == kNone ? table_counters_[table].misses : table_counters_[table].hits);
+  for_each_table(keys, [&](std::uint32_t table, std::size_t first, std::size_t end) {
+    for (std::size_t position = first; position < end; ++position) {
+      if (classes_[position] != KeyClass::counted) continue;
+      ++(slots_[position] == kNone ? table_counters_[table].misses : table_counters_[table].hits);
+    }
   });
-  for (const steps::Entry& entry : directory_.entries()) {
+  directory_.for_each_entry([&](const steps::Entry& entry) {
     if (slots_[entry.position] == kNone)
       ++table_counters_[key_space_.table_of(entry.id)].fetched_rows;
-  }
+  });
 }
 
 bool Ledger::lookup(const Lookup& lookup, Account& account) {
@@ -128,12 +151,13 @@ bool Ledger::lookup(const Lookup& lookup, Account& account) {
   return sound;
 }
 
-void Ledger::write(const Write& write, Account& account) {
+void Ledger::write(const Write& write, Account& account, std::uint32_t other_threads) {
   const std::uint32_t out_of_range = resolve(write.keys, {});
   if (out_of_range != 0) report_first_out_of_range(write.keys, write.first_position, account);
   steps::Tally tally{};
-  if (is_insert(write.kind)) tally = directory_.insert(ids_, write.options.follow_heuristic);
-  if (write.kind == OperationKind::erase) tally = directory_.erase(ids_);
+  if (is_insert(write.kind))
+    tally = directory_.insert(ids_, write.options.follow_heuristic, other_threads);
+  if (write.kind == OperationKind::erase) tally = directory_.erase(ids_, other_threads);
   tally.out_of_range = out_of_range;
   count(tally, write.kind, account);
   if (JournalEntry* entry = log(write.kind, write.keys)) {

@@ -27,7 +27,7 @@ class Ledger {
 
   /// Returns whether the offsets, if any, are sound.
   bool lookup(const Lookup& lookup, Account& account);
-  void write(const Write& write, Account& account);
+  void write(const Write& write, Account& account, std::uint32_t other_threads = 0);
   void clear();
   void set_heuristic(const Heuristic& heuristic);
   void load_image(const CacheImage& image);

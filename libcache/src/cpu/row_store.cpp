@@ -7,6 +7,8 @@
 
 namespace hotrow::cpu {
 
+using steps::Admission;
+using steps::Entry;
 using steps::KeyClass;
 using steps::kNone;
 using steps::RowFormat;
@@ -55,31 +57,28 @@ void RowStore::lookup(const Lookup& lookup, bool offsets_are_sound) {
     find(lookup);
   }
   if (lookup.kind == OperationKind::peek) return;
-  const Directory& directory = ledger_.directory();
-  for (const steps::Admission& admission : directory.admissions()) {
-    const RowId id = directory.entries()[admission.entry].id;
-    std::memcpy(slot_row(admission.slot), ledger_.key_space().table_row(id), row_bytes_);
-  }
+  ledger_.directory().for_each_admission([&](const Entry& entry, const Admission& admission) {
+    std::memcpy(slot_row(admission.slot), ledger_.key_space().table_row(entry.id), row_bytes_);
+  });
 }
 
 void RowStore::insert(const Write& write) {
   const Directory& directory = ledger_.directory();
   const InsertOptions& options = write.options;
   std::ranges::fill(options.evicted_ids, setup_.padding_id());
-  for (const steps::Admission& admission : directory.admissions()) {
-    if (!admission.evicts || options.evicted_ids.empty()) continue;
-    const std::uint32_t position = directory.entries()[admission.entry].position;
-    options.evicted_ids[position] = admission.evicted_id;
-    if (options.evicted_rows.count == 0) continue;
-    std::memcpy(options.evicted_rows[position], slot_row(admission.slot), row_bytes_);
-  }
-  for (const steps::Entry& entry : directory.entries()) {
-    if (entry.slot == kNone) continue;
+  directory.for_each_admission([&](const Entry& entry, const Admission& admission) {
+    if (!admission.evicts || options.evicted_ids.empty()) return;
+    options.evicted_ids[entry.position] = admission.evicted_id;
+    if (options.evicted_rows.count == 0) return;
+    std::memcpy(options.evicted_rows[entry.position], slot_row(admission.slot), row_bytes_);
+  });
+  directory.for_each_entry([&](const Entry& entry) {
+    if (entry.slot == kNone) return;
     std::memcpy(slot_row(entry.slot),
                 write.kind == OperationKind::insert ? write.rows[entry.position]
                                                     : ledger_.key_space().table_row(entry.id),
                 row_bytes_);
-  }
+  });
 }
 
 template <class Change>

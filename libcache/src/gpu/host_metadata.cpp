@@ -12,6 +12,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
   HostMetadataContext(cpu::LedgerEngine& engine, DeviceCache& cache, Stream stream)
       : LedgerContext(engine),
         setup_(cache.setup()),
+        router_(cache.router()),
         to_host_(MemorySpace::device, MemorySpace::host, setup_.allocator),
         placements_(setup_.config.max_batch, MemorySpace::pinned, setup_.allocator),
         launcher_(cache, stream, nullptr) {}
@@ -38,7 +39,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
     to_host_.stage(on_host.keys.indices);
     in_turn([&] {
       launcher->write(write, [&] {
-        ledger().write(on_host, account_);
+        ledger().write(on_host, account_, static_cast<std::uint32_t>(router_.host_threads()));
         return placements(is_insert(write.kind));
       });
     });
@@ -87,15 +88,17 @@ class HostMetadataContext final : public cpu::LedgerContext {
 
   Span<const Placement> placements(bool admits) {
     if (!admits) return {};
-    const cpu::Directory& directory = ledger().directory();
+    Placement* const placements = placements_.data();
     std::size_t count = 0;
-    for (const steps::Admission& admission : directory.admissions()) {
-      placements_.data()[count++] = {directory.entries()[admission.entry].position, admission.slot};
-    }
+    ledger().directory().for_each_admission(
+        [&](const steps::Entry& entry, const steps::Admission& admission) {
+          placements[count++] = {entry.position, admission.slot};
+        });
     return placements_.span().slice(0, count);
   }
 
   const EngineSetup& setup_;
+  const Router& router_;
   Stager to_host_;
   Buffer<Placement> placements_;
   Launcher launcher_;
