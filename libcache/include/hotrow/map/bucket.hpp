@@ -34,6 +34,8 @@ struct alignas(kChunkBytes) Chunk {
 
 /// Sees each key together with its value, also while other threads insert.
 struct CoherentLoads {
+  HOTROW_HOST_DEVICE static bool test(Bits bits, std::size_t bit) { return bits.test(bit); }
+
   template <class Word>
   HOTROW_HOST_DEVICE Chunk<Word> operator()(const Slot<Word>* first) const {
     Chunk<Word> chunk;
@@ -58,6 +60,10 @@ struct CoherentLoads {
 struct CachedLoads {
   /// Lets buckets leave L2 before the overflow bits do.
   bool evict_first = false;
+
+  HOTROW_HOST_DEVICE static bool test(Bits bits, std::size_t bit) {
+    return (bits.words[bit / 32] & Bits::mask(bit)) != 0;
+  }
 
   template <class Word>
   HOTROW_HOST_DEVICE Chunk<Word> operator()(const Slot<Word>* first) const {
@@ -123,6 +129,43 @@ struct Scan {
   std::uint32_t empty;
   std::uint32_t free;  ///< Empty or erased.
   bool busy;
+};
+
+/// What a search needs to know of some slots.
+template <class Word>
+struct Glimpse {
+  static constexpr std::uint32_t kMatch = 1;
+  static constexpr std::uint32_t kEmpty = 2;
+
+  std::uint32_t states;
+  Word value;
+};
+
+/// One sector of a bucket.
+template <class Word>
+struct HalfBucket {
+  static constexpr unsigned kChunks = kBucketBytes / kChunkBytes / 2;
+  static constexpr unsigned kSlots = Chunk<Word>::kSlots;
+
+  Chunk<Word> chunks[kChunks];
+
+  HOTROW_HOST_DEVICE void load(const Slot<Word>* bucket, bool upper, CachedLoads loads) {
+    HOTROW_UNROLL
+    for (unsigned i = 0; i < kChunks; ++i)
+      chunks[i] = loads(bucket + ((upper ? kChunks : 0) + i) * kSlots);
+  }
+
+  template <class Predicate>
+  HOTROW_HOST_DEVICE Glimpse<Word> glimpse(Predicate matches) const {
+    Glimpse<Word> seen{0, chunks[0].slots[0].value};
+    HOTROW_UNROLL
+    for (unsigned i = 0; i < kChunks * kSlots; ++i) {
+      const Slot<Word> slot = chunks[i / kSlots].slots[i % kSlots];
+      if (matches(slot.key)) seen = {seen.states | Glimpse<Word>::kMatch, slot.value};
+      if (slot.key == Slot<Word>::kEmpty) seen.states |= Glimpse<Word>::kEmpty;
+    }
+    return seen;
+  }
 };
 
 /// Up to four threads of the group share the loads, and all get the result.

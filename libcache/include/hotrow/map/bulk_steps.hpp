@@ -45,17 +45,22 @@ HOTROW_HOST_DEVICE void write_once(const Iterator& output, std::size_t i, Value 
     output[i] = value;
 }
 
+/// The lookups run for whole warps of indices, of which only `count` have a key.
+inline std::size_t in_whole_warps(std::size_t count) { return (count + 31) / 32 * 32; }
+
 template <class Map, class Keys, class Values>
 struct FindStep {
   Map map;
   CachedLoads loads;
+  std::size_t count;
   Keys keys;
   Values values;
   typename Map::Value missing;
 
   HOTROW_HOST_DEVICE void operator()(std::size_t i) const {
-    const auto found = map.find(OneThread{}, read_once(keys, i), loads);
-    write_once(values, i, found ? found.value : missing);
+    auto value = missing;
+    map.find_together(read_once(keys, i < count ? i : count - 1), loads, value);
+    if (i < count) write_once(values, i, value);
   }
 };
 
@@ -63,11 +68,14 @@ template <class Map, class Keys, class Flags>
 struct ContainsStep {
   Map map;
   CachedLoads loads;
+  std::size_t count;
   Keys keys;
   Flags flags;
 
   HOTROW_HOST_DEVICE void operator()(std::size_t i) const {
-    flags[i] = static_cast<bool>(map.find(OneThread{}, read_once(keys, i), loads));
+    typename Map::Value unused;
+    const bool found = map.find_together(read_once(keys, i < count ? i : count - 1), loads, unused);
+    if (i < count) flags[i] = found;
   }
 };
 

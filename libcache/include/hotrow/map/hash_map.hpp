@@ -53,18 +53,18 @@ class HashMap {
   template <class Keys, class Values>
   void find(Keys keys, Values values, std::size_t count, Value missing,
             Stream stream = nullptr) const {
-    Runner::for_each(count,
+    Runner::for_each(map_detail::in_whole_warps(count),
                      map_detail::FindStep<Prober, Keys, Values>{prober(), storage_.lookup_loads(),
-                                                                keys, values, missing},
+                                                                count, keys, values, missing},
                      stream);
   }
 
   /// Does not wait.
   template <class Keys, class Flags>
   void contains(Keys keys, Flags flags, std::size_t count, Stream stream = nullptr) const {
-    Runner::for_each(count,
+    Runner::for_each(map_detail::in_whole_warps(count),
                      map_detail::ContainsStep<Prober, Keys, Flags>{
-                         prober(), storage_.lookup_loads(), keys, flags},
+                         prober(), storage_.lookup_loads(), count, keys, flags},
                      stream);
   }
 

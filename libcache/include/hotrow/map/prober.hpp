@@ -77,6 +77,48 @@ struct Prober {
     return search(group, stored_form(key), start(key), loads);
   }
 
+  /// The same without the address, for a map that is not changing. On the GPU whole warps call it:
+  /// two neighbours each read half of both their buckets, which halves the requests to memory.
+  HOTROW_HOST_DEVICE bool find_together(Key key, CachedLoads loads, Value& value) const {
+#ifdef __CUDA_ARCH__
+    constexpr unsigned kAllLanes = ~0U;
+
+    const auto swap = [](auto own) { return __shfl_xor_sync(kAllLanes, own, 1); };
+    const bool is_odd = threadIdx.x % 2 != 0;
+    const Word own_key = stored_form(key);
+    const Word other_key = swap(own_key);
+    Probe probe = start(key);
+    bool found = false;
+    for (bool searches = layout.goes_on(probe); __any_sync(kAllLanes, searches);) {
+      // A finished lane reads the first bucket, which stays in L1 and costs less than a branch.
+      const std::uint32_t own_bucket = searches ? probe.bucket : 0;
+      const std::uint32_t other_bucket = swap(own_bucket);
+      HalfBucket<Word> halves[2];
+      halves[0].load(bucket({is_odd ? other_bucket : own_bucket}), is_odd, loads);
+      halves[1].load(bucket({is_odd ? own_bucket : other_bucket}), is_odd, loads);
+      const Glimpse<Word> even = halves[0].glimpse(matcher(is_odd ? other_key : own_key));
+      const Glimpse<Word> odd = halves[1].glimpse(matcher(is_odd ? own_key : other_key));
+      const Glimpse<Word> own = is_odd ? odd : even;
+      const Glimpse<Word> other{swap(is_odd ? even.states : odd.states),
+                                swap(is_odd ? even.value : odd.value)};
+      if (searches) {
+        const std::uint32_t states = own.states | other.states;
+        found = (states & Glimpse<Word>::kMatch) != 0;
+        if (found)
+          value = to_value((own.states & Glimpse<Word>::kMatch) != 0 ? own.value : other.value);
+        searches = states == 0 && loads.test(layout.overflow, probe.overflow_bit());
+        layout.advance(probe);
+        searches = searches && layout.goes_on(probe);
+      }
+    }
+    return found;
+#else
+    const Found<Value> found = find(OneThread{}, key, loads);
+    if (found) value = found.value;
+    return static_cast<bool>(found);
+#endif
+  }
+
   /// Adds a new key to `*counter` at once, since others may be probing until they see a full map.
   /// Without a counter the caller must count it soon, and `full` only means that the probe is long.
   /// `first_look` may be stale: a slot that looks taken is taken, and a claim tests the others.
@@ -180,14 +222,18 @@ struct Prober {
     return slots() + std::size_t{probe.bucket} * kBucketSlots;
   }
 
+  HOTROW_HOST_DEVICE auto matcher(Word key) const {
+    return [this, key](Word stored) {
+      return kComparesBits ? stored == key
+                           : !Slot::is_marker(stored) &&
+                                 equal(static_cast<Key>(stored), static_cast<Key>(key));
+    };
+  }
+
   template <class Group, class Loads>
   HOTROW_HOST_DEVICE Scan<Word> scan_for(const Group& group, Word key, Probe probe,
                                          Loads loads) const {
-    return scan_bucket(group, bucket(probe), loads, [&](Word stored) {
-      return (kComparesBits || !Slot::is_marker(stored)) &&
-             (kComparesBits ? stored == key
-                            : equal(static_cast<Key>(stored), static_cast<Key>(key)));
-    });
+    return scan_bucket(group, bucket(probe), loads, matcher(key));
   }
 
   template <class Group, class Loads>
@@ -196,7 +242,8 @@ struct Prober {
     for (; layout.goes_on(probe); layout.advance(probe)) {
       const Scan<Word> scan = scan_for(group, key, probe, loads);
       if (scan.match != nullptr) return entry_of(scan.match, scan.value);
-      if (scan.empty != 0 || !group.shfl(layout.overflow.test(probe.overflow_bit()), 0)) break;
+      if (scan.empty != 0 || !group.shfl(Loads::test(layout.overflow, probe.overflow_bit()), 0))
+        break;
     }
     return {};
   }
