@@ -30,14 +30,13 @@ class Dealer {
  public:
   /// Returns a hand for each part. They last until the next call.
   std::span<const Hand> deal(std::span<const RowId> ids, RowId padding_id, const Geometry& geometry,
-                             std::uint32_t parts);
+                             std::uint32_t parts, PartRunner& runner);
 
  private:
   Buffer<RowId> recent_ids_;
   Buffer<DealtKey> sifted_;
   Buffer<DealtKey> piles_;
   std::array<Hand, kMostParts> hands_;
-  PartRunner runner_;
 };
 
 }  // namespace hotrow::cpu

@@ -15,8 +15,8 @@ using steps::Tally;
 
 namespace {
 
-/// A thread is started for each part, twice. With fewer keys that takes about as long as it saves.
-constexpr std::size_t kLeastKeysInPart = 40'000;
+/// With fewer keys, waking a thread takes about as long as it saves.
+constexpr std::size_t kLeastKeysInPart = 32'768;
 
 std::uint32_t erase_hand(const Hand& hand, const steps::DirectoryRef directory) {
   std::uint32_t erased = 0;
@@ -88,7 +88,7 @@ Tally Directory::lookup(std::span<const RowId> ids, bool backed, std::span<std::
 std::span<const Hand> Directory::deal(std::span<const RowId> ids, std::uint32_t other_threads) {
   const std::size_t parts = std::clamp<std::size_t>(ids.size() / kLeastKeysInPart, 1,
                                                     std::min(other_threads, kMostParts - 1) + 1);
-  return dealer_.deal(ids, padding_id_, ref_.geometry, static_cast<std::uint32_t>(parts));
+  return dealer_.deal(ids, padding_id_, ref_.geometry, static_cast<std::uint32_t>(parts), runner_);
 }
 
 template <class Run>
