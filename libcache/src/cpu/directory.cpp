@@ -39,7 +39,7 @@ std::uint32_t erase_hand(const Hand& hand, const steps::DirectoryRef directory) 
 Directory::Directory(const Geometry& geometry, const Heuristic& heuristic, RowId padding_id,
                      std::shared_ptr<Allocator> allocator)
     : block_(metadata_bytes(geometry), MemorySpace::host, std::move(allocator)),
-      ref_(steps::DirectoryRef::over(block_.data(), geometry)),
+      ref_(steps::DirectoryRef::over(block_.data(), geometry, steps::Packing::by_set)),
       learner_{heuristic},
       padding_id_(padding_id) {
   clear();

@@ -25,7 +25,7 @@ template <class IdAt, class Visit>
     }
     if (ahead >= count) continue;
     place = directory.geometry.place_of(id_at(ahead));
-    __builtin_prefetch(directory.resident + place.set);
+    __builtin_prefetch(&directory.resident(place.set).tags);
     if (directory.ids == nullptr) continue;
     __builtin_prefetch(directory.ids + std::size_t{place.set} * kWays);
     __builtin_prefetch(directory.ids + std::size_t{place.set} * kWays + kWays / 2);

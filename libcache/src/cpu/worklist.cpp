@@ -123,7 +123,7 @@ std::span<const std::uint32_t> Worklist::link(std::uint32_t offered, std::uint32
   for (std::size_t i = 0; i < sets.size(); ++i) {
     const std::size_t later = set_ahead(i + kAhead / 2);
     __builtin_prefetch(directory.heads + later);
-    __builtin_prefetch(directory.resident + later);
+    __builtin_prefetch(&directory.resident(later).tags);
     for (std::uint32_t group = 0; group < kRememberedGroups; ++group) {
       __builtin_prefetch(directory.remembered + later * kRememberedGroups + group);
     }

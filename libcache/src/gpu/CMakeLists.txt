@@ -1,6 +1,6 @@
-target_sources(hotrow_cache PRIVATE layout.cpp stager.cpp)
+target_sources(hotrow_cache PRIVATE chunk_mover.cpp host_threads.cpp layout.cpp stager.cpp)
 if(HOTROW_CUDA)
   target_sources(hotrow_cache PRIVATE
-    device_cache.cpp engine.cpp host_metadata.cpp host_threads.cpp journal.cpp launcher.cpp
-    router.cpp control.cu lookup.cu sort.cu write.cu)
+    device_cache.cpp engine.cpp host_metadata.cpp journal.cpp launcher.cpp router.cpp shape.cpp
+    kernels/control.cu kernels/lookup.cu kernels/write.cu)
 endif()

@@ -25,19 +25,17 @@ DeviceCache::DeviceCache(const EngineSetup& setup)
   most_blocks_ = multiprocessors * kBlocksPerMultiprocessor;
   has_clusters_ = kernels_have_clusters();
 
-  ref_.directory = config.modify_on_gpu
-                       ? steps::DirectoryRef::over(metadata_.data(), setup.geometry)
-                       : steps::DirectoryRef::probing(metadata_.data(), setup.geometry);
+  ref_.directory = directory_in(metadata_.data(), setup.geometry, config.modify_on_gpu);
   ref_.rows = rows_of(rows_.span(), config.row_size_in_bytes);
   ref_.format = steps::row_format(config.value_dtype, config.row_size_in_bytes);
   ref_.state = table_.state;
+  ref_.drain_filter = table_.drain_filter;
   ref_.count_misses = config.count_misses;
   ref_.writes_through = setup.writes_through();
   access_bytes_ = narrow_access(16, ref_.rows);
 
   Books books;
-  books.learner.heuristic =
-      config.modify_on_gpu ? config.heuristic : Heuristic{HeuristicKind::never};
+  books.learner.heuristic = heuristic_on_device(config.heuristic);
   zero(metadata_.span(), stream_.get());
   zero(table_memory_.span(), stream_.get());
   copy(host_span(&books, 1), device_span(&table_.state->books, 1), stream_.get());
@@ -103,7 +101,7 @@ TableStatus DeviceCache::status() const {
   TableStatus status{
       books.counters,          {state.tables, state.tables + setup_.backing.size()},
       books.resident_rows,     half_life_in_force(books.learner.heuristic, books.learner.policy),
-      router().host_threads(), books.rows_moved_by_threads};
+      router().host_threads(), state.mail.rows_moved_by_threads};
   if (status.tables.size() == 1) status.tables[0] = steps::share_of_only_table(books.counters);
   return status;
 }

@@ -30,6 +30,11 @@ class DeviceCache {
   /// Fills in what does not depend on the context or the batch.
   void describe(Operation& operation) const;
 
+  /// With the metadata on the host, the device does not learn.
+  Heuristic heuristic_on_device(const Heuristic& heuristic) const {
+    return setup_.config.modify_on_gpu ? heuristic : Heuristic{HeuristicKind::never};
+  }
+
   /// Enough blocks for `threads`, as far as they fit on the device together.
   std::uint32_t blocks_for(std::size_t threads) const;
 

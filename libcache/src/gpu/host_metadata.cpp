@@ -13,7 +13,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
       : LedgerContext(engine),
         setup_(cache.setup()),
         router_(cache.router()),
-        to_host_(MemorySpace::device, MemorySpace::host, setup_.allocator),
+        to_host_(MemorySpace::device, MemorySpace::pinned, setup_.allocator),
         placements_(setup_.config.max_batch, MemorySpace::pinned, setup_.allocator),
         launcher_(cache, stream, nullptr) {}
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
+#include <utility>
 
 namespace hotrow::gpu {
 namespace {
@@ -16,46 +16,12 @@ constexpr auto kIdlePatience = 150us;
 /// After that the leader alone looks, this often, while an operation waits behind other work.
 constexpr auto kNap = 50us;
 
-constexpr std::size_t kCacheLine = 64;
-/// A core's misses in flight are what bounds its rate.
-constexpr std::size_t kPrefetchBytes = 3072;
 constexpr int kClaimBits = 24;
-
-std::uint64_t read(Mark& mark) {
-  return std::atomic_ref(mark.word).load(std::memory_order_acquire);
-}
 
 void relax() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
 #endif
-}
-
-void prefetch_for_writing(const void* line) {
-#ifdef __x86_64__
-  asm volatile("prefetchw (%0)"
-               :
-               : "r"(line));  // The builtin needs a flag that no -march level has.
-#else
-  __builtin_prefetch(line, 1);
-#endif
-}
-
-/// The GPU or another core last had the lines that follow `to`; asking early hides their return.
-#ifdef __x86_64__
-[[gnu::target_clones("avx512f", "default")]]
-#endif
-void append_row(std::byte* to, const std::byte* from, std::size_t bytes) {
-  using Line [[gnu::vector_size(kCacheLine), gnu::aligned(1), gnu::may_alias]] = char;
-  constexpr std::size_t kAhead = 1024;
-  std::size_t at = 0;
-  for (; at + kCacheLine <= bytes; at += kCacheLine) {
-    prefetch_for_writing(to + at + kAhead);
-    *reinterpret_cast<Line*>(to + at) = *reinterpret_cast<const Line*>(from + at);
-  }
-  if (at == bytes) return;
-  prefetch_for_writing(to + at + kAhead);
-  std::memcpy(to + at, from + at, bytes - at);
 }
 
 void ring(std::atomic<std::uint32_t>& bell) {
@@ -66,12 +32,7 @@ void ring(std::atomic<std::uint32_t>& bell) {
 }  // namespace
 
 HostThreads::HostThreads(const EngineSetup& setup, const MailboxRef& mailbox)
-    : mailbox_(mailbox),
-      tables_(steps::table_refs(setup.backing)),
-      key_space_(steps::key_space(tables_, setup.config.invalid_key, setup.padding_id())),
-      format_(steps::row_format(setup.config.value_dtype, setup.config.row_size_in_bytes)),
-      row_bytes_(setup.config.row_size_in_bytes),
-      filling_(mailbox.round_chunks) {}
+    : mailbox_(mailbox), mover_(setup, mailbox) {}
 
 HostThreads::~HostThreads() {
   stopping_ = true;
@@ -79,8 +40,10 @@ HostThreads::~HostThreads() {
   ring(follower_bell_);
 }
 
-void HostThreads::set_count(int count) {
+void HostThreads::set_count(int count, bool sparing) {
   count_ = count;
+  sparing_ = sparing;
+  working_ = count;
   ring(follower_bell_);
 }
 
@@ -120,7 +83,7 @@ void HostThreads::lead() {
 void HostThreads::follow(int index) {
   for (std::uint32_t heard = follower_bell_; !stopping_; heard = follower_bell_) {
     serve_while_busy(index);
-    if (index < count()) ++sleeping_followers_;
+    if (index < working()) ++sleeping_followers_;
     follower_bell_.wait(heard);
   }
 }
@@ -129,9 +92,10 @@ void HostThreads::serve_while_busy(int index) {
   constexpr int kPollsBetweenYields = 64;
   if (index == 0) wake_followers();
   Clock::time_point last_work = Clock::now();
-  while (!stopping_ && (index == 0 || index < count())) {
+  while (!stopping_ && (index == 0 || index < working())) {
     bool worked = false;
     for (int poll = 0; poll < kPollsBetweenYields; ++poll) {
+      if (index == 0) watch_round();
       if (!serve_chunk()) {
         relax();
         continue;
@@ -149,96 +113,64 @@ void HostThreads::serve_while_busy(int index) {
   }
 }
 
+void HostThreads::watch_round() {
+  // In a shorter round every thread shortens the wait, however early they finish.
+  constexpr std::uint32_t kLeastChunks = 256;
+  constexpr auto kLastChunk = 12us;  // From being claimed to having crossed the link.
+  const Announcement now = Announcement::from(read(mailbox_.header->announcement));
+  const Announcement last = std::exchange(watch_.round, now);
+  if (now.round == last.round && (now.rows == 0) == (last.rows == 0)) {
+    if (now.rows != 0 && !watch_.drained &&
+        claims_.load(std::memory_order_relaxed) > last_claim(now))
+      watch_.drained = Clock::now();
+    return;
+  }
+  const Clock::time_point time = Clock::now();
+  const Clock::time_point opened = std::exchange(watch_.opened, time);
+  const Clock::time_point drained = std::exchange(watch_.drained, {}).value_or(time);
+  if (last.rows == Announcement::kUncounted || last.rows < kLeastChunks * mailbox_.chunk_rows)
+    return;
+  const double load =
+      std::chrono::duration<double>(drained + kLastChunk - opened) / (time - opened);
+  int before = working();
+  const int after = sparing_ ? watch_.headcount.after_round(load, before, count()) : count();
+  if (after != before && working_.compare_exchange_strong(before, after) && after > before)
+    ring(follower_bell_);
+}
+
+std::uint64_t HostThreads::last_claim(const Announcement& round) const {
+  return (round.round << kClaimBits) +
+         (std::min(round.rows, mailbox_.round_rows()) - 1) / mailbox_.chunk_rows;
+}
+
 bool HostThreads::serve_chunk() {
-  const std::uint64_t word = read(mailbox_.header->announcement);
-  const auto [round, job, rows] = Announcement::from(word);
-  if (rows == 0) return false;
+  const Announcement announced = Announcement::from(read(mailbox_.header->announcement));
+  const auto [round, job, most_rows] = announced;
+  if (most_rows == 0) return false;
   const std::uint64_t first_claim = round << kClaimBits;
-  const std::uint64_t last_claim = first_claim + (rows - 1) / mailbox_.chunk_rows;
   std::uint64_t seen = claims_.load(std::memory_order_relaxed);
   std::uint64_t claim = 0;
   do {
     claim = std::max(seen, first_claim);
-    if (claim > last_claim) return false;
+    if (claim > last_claim(announced)) return false;
   } while (!claims_.compare_exchange_weak(seen, claim + 1, std::memory_order_relaxed));
 
   const auto chunk = static_cast<std::uint32_t>(claim - first_claim);
-  std::uint64_t posted = 0;
-  while ((posted = read(mailbox_.posted[chunk])) / kOutboxes != round) {
-    if (read(mailbox_.header->announcement) != word || stopping_) return false;
-    relax();
-  }
-  // What follows would otherwise miss on each of these lines in turn.
-  const RowId* ids = mailbox_.ids + std::size_t{chunk} * mailbox_.chunk_rows;
-  for (std::uint32_t row = 0; row < mailbox_.chunk_rows; row += kCacheLine / sizeof(RowId))
-    __builtin_prefetch(ids + row);
-  __builtin_prefetch(mailbox_.done + chunk);
-  __builtin_prefetch(mailbox_.posted +
-                     std::min<std::size_t>(chunk + count(), mailbox_.round_chunks - 1));
-  if (job == Job::read) {
-    read_rows(round, chunk, mailbox_.rows_in_chunk(chunk, rows));
-  } else {
-    write_rows(job, chunk, mailbox_.rows_in_chunk(chunk, rows),
-               mailbox_.outboxes + posted % kOutboxes * mailbox_.outbox_bytes);
-    mark_done(round, chunk);
-  }
+  mover_.prefetch(chunk);
+  const std::uint32_t rows = await_chunk(round, chunk);
+  if (rows == 0) return false;
+  mover_.move(round, job, chunk, rows);
   return true;
 }
 
-/// Calls `move(index, table row)` for a chunk's rows. A late thread may see a later round's ids,
-/// which are as valid; nothing reads what it makes of them.
-template <class Move>
-void HostThreads::for_each_row(std::uint32_t chunk, std::uint32_t rows, Move move) const {
-  RowId* ids = mailbox_.ids + std::size_t{chunk} * mailbox_.chunk_rows;
-  const auto row_at = [&](std::uint32_t index) {
-    return key_space_.table_row(std::atomic_ref(ids[index]).load(std::memory_order_relaxed));
-  };
-  const std::size_t prefetched = std::min(row_bytes_, kPrefetchBytes);
-  const auto ahead = static_cast<std::uint32_t>(kPrefetchBytes / std::max(prefetched, kCacheLine));
-  for (std::uint32_t index = 0; index < rows + ahead; ++index) {
-    if (index < rows) {
-      const std::byte* row = row_at(index);
-      const bool whole_lines = reinterpret_cast<std::uintptr_t>(row) % kCacheLine == 0;
-      for (std::size_t at = 0; at < prefetched; at += kCacheLine) __builtin_prefetch(row + at);
-      if (!whole_lines) __builtin_prefetch(row + prefetched - 1);
-    }
-    if (index >= ahead) move(index - ahead, row_at(index - ahead));
-  }
-}
-
-// The GPU may have given up on this chunk and gone on to later rounds. A thread that is still
-// filling it then keeps others out, so they cannot mark it done; one that comes after a later mark
-// stays out.
-void HostThreads::read_rows(std::uint64_t round, std::uint32_t chunk, std::uint32_t rows) {
-  if (filling_[chunk].set.exchange(true, std::memory_order_acquire)) return;
-  if (read(mailbox_.done[chunk]) < round) {
-    std::byte* inbox = mailbox_.inbox + std::size_t{chunk} * mailbox_.chunk_rows * row_bytes_;
-    for_each_row(chunk, rows, [&](std::uint32_t index, const std::byte* row) {
-      append_row(inbox + index * row_bytes_, row, row_bytes_);
-    });
-    mark_done(round, chunk);
-  }
-  filling_[chunk].set.store(false, std::memory_order_release);
-}
-
-[[gnu::flatten]] void HostThreads::write_rows(Job job, std::uint32_t chunk, std::uint32_t rows,
-                                              const std::byte* outbox) const {
-  const steps::RowFormat format = format_;
-  for_each_row(chunk, rows, [&](std::uint32_t index, std::byte* row) {
-    if (job == Job::write) {
-      std::memcpy(row, outbox + index * row_bytes_, row_bytes_);
-    } else {
-      steps::add_sums_to_row(format, row,
-                             outbox + index * bytes_in_row(Dtype::float32, format.elements));
-    }
-  });
-}
-
-/// Marks only rise, so that a late thread cannot hide a later round's.
-void HostThreads::mark_done(std::uint64_t round, std::uint32_t chunk) const {
-  const std::atomic_ref mark(mailbox_.done[chunk].word);
-  std::uint64_t seen = mark.load(std::memory_order_relaxed);
-  while (seen < round && !mark.compare_exchange_weak(seen, round)) {
+std::uint32_t HostThreads::await_chunk(std::uint64_t round, std::uint32_t chunk) const {
+  for (std::uint32_t posted = 0;; relax()) {
+    const Announcement now = Announcement::from(read(mailbox_.header->announcement));
+    if (now.round != round || now.rows <= chunk * mailbox_.chunk_rows || stopping_) return 0;
+    const std::uint32_t rows = mailbox_.rows_in_chunk(chunk, now.rows);
+    while (posted < rows && read(mailbox_.ids_of(chunk)[posted]).is_of(round)) ++posted;
+    if (posted >= rows && (now.job == Job::read || read(mailbox_.sent[chunk]) / kOutboxes == round))
+      return rows;
   }
 }
 

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
+#include "gpu/chunk_mover.hpp"
+#include "gpu/headcount.hpp"
 #include "gpu/mailbox.hpp"
-#include "hotrow/spec/engine.hpp"
-#include "steps/decode.hpp"
-#include "steps/keys.hpp"
 
 namespace hotrow::gpu {
 
@@ -23,7 +24,8 @@ class HostThreads {
   ~HostThreads();
 
   int count() const { return count_.load(std::memory_order_relaxed); }
-  void set_count(int count);
+  /// If they are `sparing`, only as many of them work as the link needs.
+  void set_count(int count, bool sparing);
 
   /// Before launching an operation that may use the mailbox. At least one thread then serves it
   /// until it has finished, whatever becomes of the count.
@@ -38,26 +40,18 @@ class HostThreads {
   void serve_while_busy(int index);
   bool operations_pending() const;
   void wake_followers();
+  int working() const { return working_.load(std::memory_order_relaxed); }
+  /// The leader times each round, and adjusts `working_` at its end.
+  void watch_round();
 
+  std::uint64_t last_claim(const Announcement& round) const;
   /// Returns false if there was nothing to claim.
   bool serve_chunk();
-  void read_rows(std::uint64_t round, std::uint32_t chunk, std::uint32_t rows);
-  void write_rows(Job job, std::uint32_t chunk, std::uint32_t rows, const std::byte* outbox) const;
-  template <class Move>
-  void for_each_row(std::uint32_t chunk, std::uint32_t rows, Move move) const;
-  void mark_done(std::uint64_t round, std::uint32_t chunk) const;
+  /// Returns the chunk's rows once it is all there, or 0 if the round ends without it.
+  std::uint32_t await_chunk(std::uint64_t round, std::uint32_t chunk) const;
 
   MailboxRef mailbox_;
-  std::vector<steps::TableRef> tables_;
-  steps::KeySpace key_space_;
-  steps::RowFormat format_;
-  std::size_t row_bytes_;
-
-  struct alignas(64) Flag {
-    std::atomic<bool> set = false;
-  };
-  /// Held while a thread fills a chunk of the inbox.
-  std::vector<Flag> filling_;
+  ChunkMover mover_;
 
   /// The round, times 2^24, plus its next unclaimed chunk.
   alignas(64) std::atomic<std::uint64_t> claims_ = 0;
@@ -66,8 +60,18 @@ class HostThreads {
   std::atomic<std::uint32_t> follower_bell_ = 0;
   std::atomic<int> sleeping_followers_ = 0;
   std::atomic<int> count_ = 0;
+  std::atomic<int> working_ = 0;
+  std::atomic<bool> sparing_ = false;
   std::atomic<int> started_ = 0;
   std::atomic<bool> stopping_ = false;
+
+  struct alignas(64) Watch {
+    Announcement round;
+    std::chrono::steady_clock::time_point opened;
+    std::optional<std::chrono::steady_clock::time_point> drained;
+    Headcount headcount;
+  };
+  Watch watch_;
 
   std::mutex start_mutex_;
   std::vector<std::jthread> threads_;

@@ -13,14 +13,11 @@ namespace hotrow::gpu {
 inline constexpr std::uint32_t kBlocksPerMultiprocessor = 2;
 
 void launch_lookup(const LookupOperation& operation, std::uint32_t blocks, Stream stream);
-void launch_write(WriteOperation operation, std::uint32_t blocks, Stream stream);
+void launch_write(const WriteOperation& operation, std::uint32_t blocks, Stream stream);
 void launch_control(const ControlOperation& operation, std::uint32_t blocks, Stream stream);
 
 /// Whether the kernels, as built for the current device, can run as one cluster of blocks.
 bool kernels_have_clusters();
-
-/// Sorts the write's entries, each with its position and stably, and fills in `sorted_*`.
-void sort_by_entry(WriteOperation& operation, Stream stream);
 
 /// Reads `rows` rows of the backing tables into the empty cache's rows, for timing: at random
 /// unless `seed` is 0.

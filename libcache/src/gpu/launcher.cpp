@@ -1,29 +1,14 @@
 #include "gpu/launcher.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "gpu/kernels.hpp"
+#include "gpu/shape.hpp"
 #include "hotrow/memory/copy.hpp"
 #include "hotrow/spec/error.hpp"
 #include "steps/image.hpp"
 
 namespace hotrow::gpu {
-namespace {
-
-/// The keys whose rows one warp copies with a single wait for memory, within the mask's limits.
-std::uint32_t least_keys_per_warp(std::size_t row_bytes) {
-  return static_cast<std::uint32_t>(
-      std::clamp<std::size_t>(std::bit_floor(2048 / row_bytes), 8, kWarp));
-}
-
-/// The mailbox's blocks come on top of those that do the rest.
-std::size_t threads_of_movers(const Route& route) {
-  if (route.least_threaded_rows == steps::kNone) return 0;
-  return std::size_t{route.mailbox_blocks + route.in_place_blocks} * kBlockThreads;
-}
-
-}  // namespace
 
 Launcher::Launcher(DeviceCache& cache, Stream stream, Fault* fault)
     : cache_(cache),
@@ -78,6 +63,7 @@ void Launcher::prepare(Operation& operation, OperationKind kind, const Keys& key
   stager_.begin(stream_, captured);
   cache_.describe(operation);
   operation.kind = kind;
+  operation.captured = captured;
   operation.context = state_.data();
   operation.fault = fault_;
   operation.scratch = scratch_;
@@ -91,9 +77,10 @@ void Launcher::prepare(Operation& operation, OperationKind kind, const Keys& key
 }
 
 template <class Launch>
-void Launcher::enqueue(const Route& route, bool captured, Launch launch) {
+void Launcher::enqueue(const Operation& operation, Launch launch) {
+  const Route& route = operation.route;
   // A graph must not draw in a stream that other contexts use; the table's lock orders its replays.
-  if (!setup_.private_stream || captured || *setup_.private_stream == stream_) {
+  if (!setup_.private_stream || operation.captured || *setup_.private_stream == stream_) {
     cache_.router().follow(route, [&] { launch(stream_); });
   } else {
     const std::scoped_lock lock(cache_.private_stream_mutex());
@@ -117,24 +104,12 @@ void Launcher::lookup(Lookup lookup, const Decide& decide) {
   operation.hits = reinterpret_cast<std::uint8_t*>(lookup.hits.data);
   operation.pooling = lookup.pooling;
 
-  const std::size_t keys = lookup.keys.size();
-  const std::uint32_t least_group = least_keys_per_warp(setup_.config.row_size_in_bytes);
-  std::size_t threads = keys * (kWarp / least_group);
-  if (lookup.pools()) {
-    threads = std::max(threads, lookup.output.count * operation.cache.format.quads());
-  } else {
+  if (!lookup.pools())
     operation.access_bytes = narrow_access(operation.access_bytes, lookup.output);
-  }
-  // Even a small batch is better off fetching and learning side by side.
-  if (keys > least_group) threads = std::max<std::size_t>(threads, 4 * kBlockThreads);
-  const std::uint32_t blocks = cache_.blocks_for(threads + threads_of_movers(operation.route));
-  const std::size_t even_share = divide_rounding_up<std::size_t>(keys, blocks * kBlockWarps);
-  operation.keys_per_warp = static_cast<std::uint32_t>(
-      std::clamp<std::size_t>(std::bit_ceil(even_share), least_group, kWarp));
+  const std::uint32_t blocks = shape_lookup(operation, cache_);
 
   if (decide) operation.placements = decide();
-  enqueue(operation.route, captured,
-          [&](Stream stream) { launch_lookup(operation, blocks, stream); });
+  enqueue(operation, [&](Stream stream) { launch_lookup(operation, blocks, stream); });
 }
 
 void Launcher::write(Write write, const Decide& decide) {
@@ -149,29 +124,24 @@ void Launcher::write(Write write, const Decide& decide) {
   operation.delta_dtype = write.delta_dtype;
   operation.options = write.options;
 
-  std::size_t threads_per_key = kWarp / least_keys_per_warp(setup_.config.row_size_in_bytes);
-  if (write.kind == OperationKind::update_accumulate) {
-    threads_per_key = operation.cache.format.quads();
-  } else if (write.kind == OperationKind::erase) {
-    threads_per_key = 1;
-  } else {
+  if (write.kind != OperationKind::update_accumulate) {
     operation.access_bytes = narrow_access(narrow_access(operation.access_bytes, write.rows),
                                            write.options.evicted_rows);
   }
-  const std::uint32_t blocks =
-      cache_.blocks_for(write.keys.size() * threads_per_key + threads_of_movers(operation.route));
+  const std::uint32_t blocks = shape_write(operation, cache_);
 
   if (decide) operation.placements = decide();
-  enqueue(operation.route, captured,
-          [&](Stream stream) { launch_write(operation, blocks, stream); });
+  enqueue(operation, [&](Stream stream) { launch_write(operation, blocks, stream); });
 }
 
 void Launcher::control(ControlOperation& operation, std::size_t threads) {
-  stager_.begin(stream_, false);  // Forgets the buffers of a call that failed.
+  stager_.begin(stream_, false);
+  stager_.stage(operation.slot_rows);
   cache_.describe(operation);
   operation.context = state_.data();
   operation.access_bytes = narrow_access(operation.access_bytes, operation.slot_rows);
-  enqueue(operation.route, is_capturing(stream_),
+  operation.captured = is_capturing(stream_);
+  enqueue(operation,
           [&](Stream stream) { launch_control(operation, cache_.blocks_for(threads), stream); });
 }
 
@@ -206,11 +176,9 @@ CacheImage Launcher::take_image(ImageScope scope, ControlOperation operation,
   Books books;
   copy(on_device.span(), on_host.span(), stream_);
   copy(device_span(&state_.data()->seen, 1), host_span(&books, 1), stream_);
-  const steps::DirectoryRef directory =
-      scope == ImageScope::everything
-          ? steps::DirectoryRef::over(on_host.data(), setup_.geometry)
-          : steps::DirectoryRef::probing(on_host.data(), setup_.geometry);
-  return steps::read_image(directory, books.learner, scope);
+  return steps::read_image(
+      directory_in(on_host.data(), setup_.geometry, scope == ImageScope::everything), books.learner,
+      scope);
 }
 
 void Launcher::load_image(const CacheImage& image, ConstRows slot_rows) {
@@ -220,15 +188,11 @@ void Launcher::load_image(const CacheImage& image, ConstRows slot_rows) {
                                   setup_.allocator);
   const Buffer<std::byte> on_device(cache_.image_bytes(ImageScope::everything), MemorySpace::device,
                                     setup_.allocator);
-  Stager rows_stager(MemorySpace::host, MemorySpace::device, setup_.allocator);
-  rows_stager.begin(stream_, false);
-  rows_stager.stage(slot_rows);
 
   Books books;
   books.resident_rows =
-      steps::write_image(image, steps::DirectoryRef::over(on_host.data(), setup_.geometry));
-  books.learner = {setup_.config.modify_on_gpu ? image.heuristic : Heuristic{HeuristicKind::never},
-                   image.policy};
+      steps::write_image(image, directory_in(on_host.data(), setup_.geometry, true));
+  books.learner = {cache_.heuristic_on_device(image.heuristic), image.policy};
   copy(on_host.span().slice(0, on_device.size()), on_device.span(), stream_);
   copy(host_span(&books, 1), device_span(&state_.data()->seen, 1), stream_);
 

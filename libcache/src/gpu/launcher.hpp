@@ -47,7 +47,7 @@ class Launcher {
   void prepare(Operation& operation, OperationKind kind, const Keys& keys, bool captured);
   void control(ControlOperation& operation, std::size_t threads);
   template <class Launch>
-  void enqueue(const Route& route, bool captured, Launch launch);
+  void enqueue(const Operation& operation, Launch launch);
 
   DeviceCache& cache_;
   const EngineSetup& setup_;

@@ -10,7 +10,6 @@ constexpr std::size_t kChunkBytes = 16 << 10;
 constexpr std::size_t kMostChunkRows = 128;
 /// Small enough for the GPU to hold all its address translations.
 constexpr std::size_t kInboxBytes = 32 << 20;
-constexpr std::size_t kMostRoundRows = 1 << 18;
 
 class Carver {
  public:
@@ -55,18 +54,18 @@ Layout<Scratch> scratch_layout(const EngineSetup& setup, std::size_t keys, std::
   carver.carve(scratch.late_copies, keys);
   carver.carve(scratch.listed, keys);
   carver.carve(scratch.sources, keys);
-  carver.carve(scratch.spare_keys, keys);
+  carver.carve(scratch.by_address, keys);
   carver.carve(scratch.buckets, kSortBuckets);
   if (is_plain_float(dtype)) {
-    // CUB asks for about a quarter of a byte a key, but can only be asked where there is a GPU.
-    scratch.sort_storage_bytes = 2 * keys + (32 << 10);
-    carver.carve(scratch.positions, keys);
-    carver.carve(scratch.spare_positions, keys);
+    carver.carve(scratch.arrivals, keys);
+    carver.carve(scratch.grouped, keys);
+    carver.carve(scratch.ordered, keys);
     carver.carve(scratch.heavy_entries, keys / kLightBag + 1);
-    carver.carve(scratch.sort_storage, scratch.sort_storage_bytes);
+    carver.carve(scratch.windowed_entries, keys / kLightBag + 1);
   }
   if (is_decodable(dtype)) {
     const std::size_t quads = steps::row_format(dtype, setup.config.row_size_in_bytes).quads();
+    carver.carve(scratch.terms, keys);
     carver.carve(scratch.run_sums, (keys / steps::kRunLength + 1) * quads);
     if (setup.backed()) carver.carve(scratch.rows, keys * widest_row(setup));
   }
@@ -80,12 +79,13 @@ Layout<MailboxRef> mailbox_layout(const EngineSetup& setup, std::byte* base) {
     return table.rows.space == MemorySpace::device;
   };
   if (!setup.backed() || std::ranges::any_of(setup.backing, on_device) ||
-      mode == KernelMode::direct || mode == KernelMode::sorted) {
+      mode == KernelMode::direct || mode == KernelMode::sorted ||
+      config.uvm_num_rows >> PostedId::kIdBits != 0) {
     return {};
   }
   const std::size_t row_bytes = config.row_size_in_bytes;
-  const std::size_t round_rows =
-      std::min({kInboxBytes / row_bytes, kMostRoundRows, config.max_batch, config.uvm_num_rows});
+  const std::size_t round_rows = std::min(
+      {kInboxBytes / row_bytes, PostedId::kMostRoundRows, config.max_batch, config.uvm_num_rows});
   const std::size_t tile = mode == KernelMode::pipelined ? config.kernel_mode_value : 0;
   const std::size_t chunk_rows =
       std::clamp<std::size_t>(tile != 0 ? std::min(tile, 16 * kChunkBytes / row_bytes)
@@ -96,7 +96,7 @@ Layout<MailboxRef> mailbox_layout(const EngineSetup& setup, std::byte* base) {
                      .round_chunks = static_cast<std::uint32_t>(round_rows / chunk_rows)};
   Carver carver(base);
   carver.carve(mailbox.header, 1);
-  carver.carve(mailbox.posted, mailbox.round_chunks);
+  carver.carve(mailbox.sent, mailbox.round_chunks);
   carver.carve(mailbox.done, mailbox.round_chunks);
   carver.carve(mailbox.ids, mailbox.round_rows());
   carver.carve(mailbox.inbox, mailbox.round_rows() * row_bytes);
@@ -115,7 +115,13 @@ Layout<TableMemory> table_layout(const EngineSetup& setup, std::byte* base) {
   carver.carve(memory.service, 1);
   carver.carve(memory.tables, setup.backing.size());
   carver.carve(memory.sparse_maps, setup.backing.size());
+  if (writes_tables(setup)) carver.carve(memory.drain_filter, kDrainWords);
   return {memory, carver.bytes()};
+}
+
+steps::DirectoryRef directory_in(std::byte* block, const Geometry& geometry, bool whole) {
+  return (whole ? steps::DirectoryRef::over : steps::DirectoryRef::probing)(
+      block, geometry, steps::Packing::tags_first);
 }
 
 std::size_t device_metadata_bytes(const EngineSetup& setup) {

@@ -28,11 +28,15 @@ struct TableMemory {
   TableState* state = nullptr;
   steps::TableRef* tables = nullptr;
   IdMapRef* sparse_maps = nullptr;
+  std::uint64_t* drain_filter = nullptr;
   /// For the operations that the table itself runs.
   ContextState* service = nullptr;
 };
 
 Layout<TableMemory> table_layout(const EngineSetup& setup, std::byte* base = nullptr);
+
+/// The device's metadata, or a copy of it: the `whole` block, or only what a probe reads.
+steps::DirectoryRef directory_in(std::byte* block, const Geometry& geometry, bool whole);
 
 /// With the metadata on the host, the device keeps only what a probe reads.
 std::size_t device_metadata_bytes(const EngineSetup& setup);

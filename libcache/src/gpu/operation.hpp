@@ -19,6 +19,8 @@ inline constexpr std::uint32_t kBlockThreads = 512;
 inline constexpr std::uint32_t kBlockWarps = kBlockThreads / kWarp;
 inline constexpr std::uint32_t kSortBuckets = 8 * kBlockThreads;
 
+inline constexpr std::uint32_t kDrainWords = 1 << 16;
+
 /// A key with more deltas than this takes much longer to sum than most.
 inline constexpr std::uint32_t kLightBag = 16;
 
@@ -32,26 +34,36 @@ struct JournalRing {
 };
 
 /// The table's settings and books. They are on the device so that a graph replay follows them.
-struct Books {
+struct alignas(16) Books {
   steps::Learner learner;
   Counters counters;
   std::uint64_t resident_rows = 0;
-  std::uint64_t last_fetched_rows = 0;
-  std::uint64_t mailbox_rounds = 0;
-  std::uint64_t threaded_operations = 0;
-  std::uint64_t rows_moved_by_threads = 0;
+  /// The last lookup's distinct misses, in 65536ths of its keys. It only chooses a way to work.
+  std::uint64_t miss_share = 0;
+  /// What `MailboxHeader::few_fetches` was last set to.
+  std::uint64_t few_fetches = 0;
   JournalRing journal;
 };
 
+/// These belong to whichever operation may use the mailbox.
+struct MailBooks {
+  std::uint64_t rounds = 0;
+  std::uint64_t operations = 0;
+  std::uint64_t rows_moved_by_threads = 0;
+};
+
 struct TableState {
-  /// The context whose operation is running, or 0.
+  /// The name of the context that held it last, plus the blocks that still hold it.
   alignas(128) std::uint64_t lock = 0;
+  /// Blocks of an update that has had its turn, which are still writing its rows to the tables.
+  alignas(128) std::uint32_t draining_blocks = 0;
+  MailBooks mail;
   alignas(128) Books books;
   TableCounters tables[kMaxTables];
 };
 
-/// What the blocks of one operation tell each other. It starts as zeros.
-struct alignas(128) Progress {
+/// What the blocks of one operation tell each other. A warp reads it in one go.
+struct alignas(4 * kWarp) Findings {
   steps::Tally tally;
   /// Entries at the front of `Scratch::listed`, and at its back.
   std::uint32_t listed_front;
@@ -60,21 +72,31 @@ struct alignas(128) Progress {
   std::uint32_t first_out_of_range;
   std::uint32_t first_broken_offset;
   std::uint32_t has_long_bags;
-  /// Entries in `Scratch::heavy_entries`.
+  /// update_accumulate: the places taken in `Scratch::grouped`, and the lengths of its two lists.
+  std::uint32_t grouped_deltas;
   std::uint32_t heavy_entries;
+  std::uint32_t windowed_entries;
   std::uint32_t mailbox_rounds;
   std::uint32_t rows_moved_by_threads;
   std::uint32_t late_copies;
-  /// Keys whose hits a warp has undertaken to copy.
-  std::uint32_t claimed_keys;
   /// A bit for each pair of multiprocessors that may read in place.
   std::uint32_t stalled_pairs[4];
+};
+static_assert(sizeof(Findings) == 4 * kWarp);
 
-  /// Barriers are polled, so they have a line apart.
-  alignas(128) std::uint32_t grid_arrivals;
-  std::uint32_t mover_arrivals;
+/// It starts as zeros. What is polled, and what is claimed, has a line apart.
+struct Progress : Findings {
+  alignas(128) std::uint32_t arrived_blocks;
+
+  alignas(128) std::uint32_t arrivals;
+
+  alignas(128) std::uint32_t mover_arrivals;
+  std::uint32_t finished_movers;
   std::uint32_t learner_arrivals;
-  std::uint32_t departures;
+  /// Keys whose hits have been claimed for copying, or their deltas for ordering.
+  std::uint32_t claimed_keys;
+  /// Likewise, sorted rows that are read in place.
+  std::uint32_t claimed_rows;
 
   /// For even and odd rounds: chunks claimed from the front (low half) and the back (high half).
   alignas(128) std::uint64_t claims[2];
@@ -101,7 +123,8 @@ struct alignas(8) LateCopy {
 /// A context's working memory, for batches of up to `keys`.
 struct Scratch {
   std::size_t keys = 0;
-  /// A hash table of indices into `entries`; all kNone between operations.
+  /// A hash table of indices into `entries`, under some bits of the hash; all kNone between
+  /// operations.
   std::uint32_t* cells = nullptr;
   /// By position. Every order is kNone between operations.
   steps::Entry* entries = nullptr;
@@ -110,15 +133,20 @@ struct Scratch {
   /// For each key: where its row comes from in a lookup, or its entry in a write.
   std::uint32_t* sources = nullptr;
   LateCopy* late_copies = nullptr;
-  std::uint32_t* spare_keys = nullptr;
-  std::uint32_t* positions = nullptr;
-  std::uint32_t* spare_positions = nullptr;
+  /// The front of `listed`, sorted.
+  std::uint32_t* by_address = nullptr;
   /// `kSortBuckets` zeros.
   std::uint32_t* buckets = nullptr;
-  /// The entries of keys with many deltas.
+  /// update_accumulate: for each key, how many of its repeats were counted before it.
+  std::uint32_t* arrivals = nullptr;
+  /// The positions of repeated keys, key by key: as they were counted, and then in order.
+  std::uint32_t* grouped = nullptr;
+  std::uint32_t* ordered = nullptr;
+  /// The entries of keys with many deltas, and with very many.
   std::uint32_t* heavy_entries = nullptr;
-  std::byte* sort_storage = nullptr;
-  std::size_t sort_storage_bytes = 0;
+  std::uint32_t* windowed_entries = nullptr;
+  /// For each key of a pooled lookup.
+  steps::Term* terms = nullptr;
   /// The later runs of long bags, by position / kRunLength and quad.
   steps::Sum* run_sums = nullptr;
   /// A row for each key: a pooled lookup's misses, or the sums of deltas.
@@ -132,6 +160,8 @@ struct CacheRef {
   steps::KeySpace key_space;
   const IdMapRef* sparse_maps = nullptr;
   TableState* state = nullptr;
+  /// `kDrainWords` of a filter of the ids that are draining; zeros when there are none.
+  std::uint64_t* drain_filter = nullptr;
   bool count_misses = true;
   bool writes_through = false;
 };
@@ -141,18 +171,24 @@ struct Route {
   MailboxRef mailbox;
   /// From this many rows on, host threads take part; kNone for never.
   std::uint32_t least_threaded_rows = steps::kNone;
-  /// Otherwise, from this many on, the rows are read in order of address.
+  /// From this many on, the rows are read in order of address.
   std::uint32_t least_sorted_rows = steps::kNone;
   /// Blocks that serve the mailbox, and that read in place beside them.
   std::uint32_t mailbox_blocks = 0;
   std::uint32_t in_place_blocks = 0;
-  /// Blocks that read in place when no thread takes part.
+  /// Blocks that read in place when no thread takes part, and those that read sorted rows then.
   std::uint32_t lone_blocks = 0;
+  std::uint32_t sorted_blocks = 0;
   /// What reading one chunk in place costs, which is what waiting for a thread is worth.
   std::uint32_t chunk_nanoseconds = 0;
   /// Ids shifted by this are below `kSortBuckets`.
   std::uint32_t bucket_shift = 0;
-  bool reports_fetches = false;
+  /// Whether any backing table is in host memory.
+  bool reads_host = false;
+  /// Whether random reads fall well short of the link's rate.
+  bool is_translation_bound = false;
+  /// Unless it is 0, the host is told whether a lookup fetched fewer rows than this.
+  std::uint32_t few_fetches = 0;
 };
 
 /// With the metadata on the host: a key that the host has admitted.
@@ -181,6 +217,10 @@ struct Operation {
   std::uint32_t access_bytes = 1;
 
   bool has_clusters = false;
+  bool captured = false;
+  /// A small lookup that reads each missed row as soon as it is missed, even if its key repeats.
+  bool fetches_at_once = false;
+
   bool host_decides = false;
   Span<const Placement> placements;
 
@@ -193,17 +233,16 @@ struct LookupOperation : Operation {
   /// The mask, by bytes.
   std::uint8_t* hits = nullptr;
   Pooling pooling;
-  /// 8, 16 or 32, so that a warp owns whole bytes of the mask.
+  /// A power of two. With a mask it is at least 8, so that a warp owns whole bytes.
   std::uint32_t keys_per_warp = kWarp;
+  /// The first so many blocks have no keys. They learn and keep the books while hits are copied.
+  std::uint32_t stewards = 0;
 };
 
 struct WriteOperation : Operation {
   ConstRows rows;
   Dtype delta_dtype = Dtype::unknown;
   InsertOptions options;
-  /// update_accumulate: the keys' entries in sorted order, and their positions.
-  const std::uint32_t* sorted_entries = nullptr;
-  const std::uint32_t* sorted_positions = nullptr;
 };
 
 /// An operation without keys. `kind` is clear, set_heuristic, load_image, or peek for one that the

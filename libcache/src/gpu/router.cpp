@@ -17,11 +17,17 @@ namespace {
 constexpr std::size_t kLeastCalibratedBytes = 128 << 20;
 /// Below these, the round trip to a thread, or a sort, takes longer than it saves.
 constexpr std::uint32_t kLeastThreadedRows = 256;
-constexpr std::uint32_t kLeastSortedRows = 1 << 15;
-constexpr std::uint32_t kMailboxBlocks = 48;
+constexpr std::uint32_t kLeastSortedRows = 1 << 12;
+constexpr std::uint32_t kMailboxBlocks = kOutboxes;
 constexpr std::uint32_t kMostInPlaceBlocks = 32;
 /// Enough to keep address translation busy. More would only queue, and lengthen a round's end.
-constexpr std::uint32_t kRowsInFlight = 320;
+constexpr std::uint32_t kRowsInFlight = 448;
+/// Sorted rows stop sharing translations when more than this many are in flight.
+constexpr std::uint32_t kSortedRowsInFlight = 192;
+/// Enough to fill the link.
+constexpr std::uint32_t kLoneBlocks = 24;
+/// So many threads leave too little to reads in place for a sort to pay.
+constexpr int kThreadsWithoutSorting = 9;
 /// More than this add little on one link.
 constexpr int kMostAutomaticThreads = 16;
 
@@ -46,13 +52,14 @@ Router::Router(const EngineSetup& setup, const Operation& operation, std::uint32
   const bool on_host = std::ranges::any_of(setup.backing, [](const BackingTable& table) {
     return table.rows.space != MemorySpace::device;
   });
-  if (on_host) route_.lone_blocks = std::max(most_blocks / 4, 1U);
+  route_.reads_host = on_host;
+  if (on_host) route_.lone_blocks = std::clamp(most_blocks / 4, 1U, kLoneBlocks);
+  route_.sorted_blocks = on_host ? kSortedRowsInFlight / kBlockWarps : most_blocks;
   if (on_host && config_.uvm_num_rows * config_.row_size_in_bytes >= kLeastCalibratedBytes) {
     calibrate(operation, stream);
   }
   if (mailbox_.size() == 0) return;
   std::memset(mailbox_.data(), 0, route_.mailbox.inbox - mailbox_.data());
-  route_.mailbox.header->recent_fetches.word = kLeastThreadedRows;
   threads_.emplace(setup, route_.mailbox);
   set_host_threads(config_.host_threads);
 }
@@ -70,9 +77,9 @@ void Router::calibrate(const Operation& operation, Stream stream) {
   // The first pass also loads the kernel, and warms the translations that fit.
   const double at_random = std::min({seconds_with(1), seconds_with(2), seconds_with(3)});
   const double in_order = std::min({seconds_with(0), seconds_with(0), seconds_with(0)});
-  translation_bound_ = at_random > 1.5 * in_order;
+  route_.is_translation_bound = at_random > 1.5 * in_order;
 
-  if (!translation_bound_ || route_.mailbox.chunk_rows == 0) return;
+  if (!route_.is_translation_bound || route_.mailbox.chunk_rows == 0) return;
   route_.in_place_blocks =
       std::min(divide_rounding_up(kRowsInFlight, route_.mailbox.chunk_rows), most);
   route_.chunk_nanoseconds =
@@ -83,19 +90,26 @@ void Router::set_host_threads(int count) {
   if (!threads_) return;
   const bool pipelined = config_.kernel_mode_type == KernelMode::pipelined;
   insists_ = pipelined || count > 0;
-  if (count == kAutomaticHostThreads) {
-    count = pipelined            ? std::max(automatic_threads(), 1)
-            : translation_bound_ ? automatic_threads()
-                                 : 0;
+  const bool automatic = count == kAutomaticHostThreads;
+  if (automatic) {
+    count = pipelined                     ? std::max(automatic_threads(), 1)
+            : route_.is_translation_bound ? automatic_threads()
+                                          : 0;
   }
-  threads_->set_count(count);
+  threads_->set_count(count, automatic);
+}
+
+std::uint32_t Router::least_threaded_rows() const {
+  const auto threshold = static_cast<std::uint32_t>(config_.kernel_mode_value);
+  if (config_.kernel_mode_type == KernelMode::automatic && threshold != 0) return threshold;
+  return insists_ ? 1 : kLeastThreadedRows;
 }
 
 bool Router::wants_threads(OperationKind kind, std::size_t keys) const {
-  if (host_threads() == 0 || (keys < kLeastThreadedRows && !insists_)) return false;
+  if (host_threads() == 0 || keys < least_threaded_rows()) return false;
   if (is_lookup(kind)) {
-    const std::atomic_ref recent_fetches(route_.mailbox.header->recent_fetches.word);
-    return insists_ || recent_fetches.load(std::memory_order_relaxed) >= kLeastThreadedRows;
+    const std::atomic_ref few_fetches(route_.mailbox.header->few_fetches.word);
+    return insists_ || few_fetches.load(std::memory_order_relaxed) == 0;
   }
   if (kind == OperationKind::update_accumulate && !config_.uvm_cpu_accumulate) return false;
   return kind == OperationKind::insert_from_uvm || (is_update(kind) && writes_through_);
@@ -104,17 +118,17 @@ bool Router::wants_threads(OperationKind kind, std::size_t keys) const {
 Route Router::route(OperationKind kind, std::size_t keys, bool captured) const {
   Route route = route_;
   const KernelMode mode = config_.kernel_mode_type;
-  const auto threshold = static_cast<std::uint32_t>(config_.kernel_mode_value);
-  if (mode == KernelMode::sorted) route.least_sorted_rows = std::max(threshold, 1U);
-  if (mode == KernelMode::automatic && translation_bound_)
+  const bool may_use_threads = !captured && threads_;
+  if (may_use_threads && wants_threads(kind, keys))
+    route.least_threaded_rows = least_threaded_rows();
+  if (may_use_threads && is_lookup(kind) && keys >= least_threaded_rows())
+    route.few_fetches = least_threaded_rows();
+  if (mode == KernelMode::sorted)
+    route.least_sorted_rows = std::max(static_cast<std::uint32_t>(config_.kernel_mode_value), 1U);
+  const bool threads_suffice =
+      route.least_threaded_rows != steps::kNone && host_threads() >= kThreadsWithoutSorting;
+  if (mode == KernelMode::automatic && route_.is_translation_bound && !threads_suffice)
     route.least_sorted_rows = kLeastSortedRows;
-  if (captured || !threads_) return route;
-  route.reports_fetches = is_lookup(kind) && keys >= kLeastThreadedRows;
-  if (wants_threads(kind, keys)) {
-    route.least_threaded_rows = mode == KernelMode::automatic && threshold != 0 ? threshold
-                                : insists_ ? 1
-                                           : kLeastThreadedRows;
-  }
   return route;
 }
 

@@ -39,14 +39,13 @@ class Router {
 
  private:
   void calibrate(const Operation& operation, Stream stream);
+  std::uint32_t least_threaded_rows() const;
   bool wants_threads(OperationKind kind, std::size_t keys) const;
 
   const Config& config_;
   bool writes_through_;
   std::uint32_t most_blocks_;
   Route route_;
-  /// Whether random reads fall well short of the link's rate.
-  bool translation_bound_ = false;
   /// Whether the user asked for threads, who then take part however few the rows.
   std::atomic<bool> insists_ = false;
   Buffer<std::byte> mailbox_;

@@ -17,7 +17,8 @@ inline constexpr std::uint32_t kQuad = 4;
 struct RowFormat {
   Dtype dtype = Dtype::unknown;
   std::uint32_t elements = 0;
-  /// A promise that every quad is whole and aligned to its size, which spares the checks.
+  /// A promise that every quad is whole, and that quads and trailers are aligned, which spares the
+  /// checks.
   bool aligned = false;
 
   HOTROW_HOST_DEVICE std::uint32_t quads() const { return divide_rounding_up(elements, kQuad); }
@@ -52,10 +53,10 @@ HOTROW_HOST_DEVICE Words<kWords> load_bytes(const std::byte* from, std::uint32_t
   Words<kWords> words{};
 #ifdef __CUDA_ARCH__
   const auto address = reinterpret_cast<std::uintptr_t>(from);
-  if (aligned || (bytes == sizeof words && address % sizeof words == 0)) {
+  if (bytes == sizeof words && (aligned || address % sizeof words == 0)) {
     return *reinterpret_cast<const Words<kWords>*>(from);
   }
-  const bool even = (address | bytes) % 2 == 0;
+  const bool even = aligned || (address | bytes) % 2 == 0;
   HOTROW_UNROLL
   for (std::uint32_t at = 0; at < sizeof words; at += 2) {
     if (at >= bytes) break;
@@ -118,9 +119,11 @@ HOTROW_HOST_DEVICE inline RawQuad load_quad(RowFormat format, const std::byte* r
   }
   const std::byte* trailer = row + format.payload_bytes();
   const std::uint32_t trailing = trailer_bytes(format.dtype);
-  return {{load_bytes<1>(from, bytes).of[0],
-           load_bytes<1>(trailer, trailing < 4 ? trailing : 4).of[0],
-           trailing == 8 ? load_bytes<1>(trailer + 4, 4).of[0] : 0}};
+  const auto word = [&](const std::byte* at, std::uint32_t size) {
+    return load_bytes<1>(at, size, format.aligned).of[0];
+  };
+  return {{word(from, bytes), word(trailer, trailing < 4 ? trailing : 4),
+           trailing == 8 ? word(trailer + 4, 4) : 0}};
 }
 
 template <class Element>

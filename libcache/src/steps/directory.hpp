@@ -12,10 +12,17 @@ namespace hotrow::steps {
 /// No slot, entry or position.
 inline constexpr std::uint32_t kNone = 0xFFFFFFFF;
 
+/// A processor wants a set's tags and stamps in one cache line. A GPU wants all tags together, so
+/// that twice as many stay in its L2 while rows stream through.
+enum class Packing : std::uint8_t { by_set, tags_first };
+
 /// The cache's metadata: one block of `metadata_bytes`, empty when it is all zeros.
 struct DirectoryRef {
   Geometry geometry;
-  Ways* resident = nullptr;
+  /// The resident ways of set `s` are at `s * set_stride` in both. The tags start the block.
+  WayValues* tags = nullptr;
+  WayValues* stamps = nullptr;
+  std::uint32_t set_stride = 0;
   /// Null with exact tags.
   RowId* ids = nullptr;
   /// One more than the first entry of each set's list during an operation, and 0 between them.
@@ -29,8 +36,8 @@ struct DirectoryRef {
            (geometry.exact_tags ? 0 : geometry.capacity() * sizeof(RowId));
   }
 
-  static DirectoryRef over(std::byte* block, const Geometry& geometry) {
-    DirectoryRef directory = probing(block, geometry);
+  static DirectoryRef over(std::byte* block, const Geometry& geometry, Packing packing) {
+    DirectoryRef directory = probing(block, geometry, packing);
     directory.remembered = reinterpret_cast<Ways*>(block + probed_bytes(geometry));
     directory.trials = directory.remembered + std::size_t{geometry.sets} * kRememberedGroups;
     directory.heads =
@@ -39,15 +46,22 @@ struct DirectoryRef {
   }
 
   /// Over a block of only `probed_bytes`.
-  static DirectoryRef probing(std::byte* block, const Geometry& geometry) {
-    auto* resident = reinterpret_cast<Ways*>(block);
-    return {geometry, resident,
-            geometry.exact_tags ? nullptr : reinterpret_cast<RowId*>(resident + geometry.sets)};
+  static DirectoryRef probing(std::byte* block, const Geometry& geometry, Packing packing) {
+    auto* tags = reinterpret_cast<WayValues*>(block);
+    const bool by_set = packing == Packing::by_set;
+    return {geometry, tags, tags + (by_set ? 1 : geometry.sets), by_set ? 2U : 1U,
+            geometry.exact_tags ? nullptr
+                                : reinterpret_cast<RowId*>(block + geometry.sets * sizeof(Ways))};
+  }
+
+  HOTROW_HOST_DEVICE WaysRef resident(std::uint32_t set) const {
+    const std::uint32_t at = set * set_stride;
+    return {tags[at], stamps[at]};
   }
 
   /// The slot that holds `id`, or kNone.
   HOTROW_HOST_DEVICE std::uint32_t probe(RowId id, Place place) const {
-    const Ways& ways = resident[place.set];
+    const WaysRef ways = resident(place.set);
     const std::uint32_t first_slot = place.set * kWays;
     std::uint32_t way = find_way(ways, place.tag);
     if (ids != nullptr) {
@@ -57,10 +71,10 @@ struct DirectoryRef {
   }
 
   HOTROW_HOST_DEVICE std::uint16_t& tag(std::uint32_t slot) const {
-    return resident[slot / kWays].tags.of[slot % kWays];
+    return resident(slot / kWays).tags.of[slot % kWays];
   }
   HOTROW_HOST_DEVICE Stamp& stamp(std::uint32_t slot) const {
-    return resident[slot / kWays].stamps.of[slot % kWays];
+    return resident(slot / kWays).stamps.of[slot % kWays];
   }
 
   /// The id of the row that has, or just had, `tag` in `slot`.

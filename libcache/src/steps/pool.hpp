@@ -19,7 +19,7 @@ inline constexpr std::uint32_t kInFlight = 1;
 #endif
 
 /// One position of a bag.
-struct Term {
+struct alignas(16) Term {
   /// Null for a row of zeros.
   const std::byte* row = nullptr;
   float weight = 1;
@@ -40,19 +40,24 @@ HOTROW_HOST_DEVICE Sum sum_run(RowFormat format, std::uint32_t quad, std::uint32
   Sum sum;
   for (; begin < end; begin += kInFlight) {
     Term terms[kInFlight];
-    RawQuad raw[kInFlight];
+    std::uintptr_t any_row = 0;
     HOTROW_UNROLL
     for (std::uint32_t i = 0; i < kInFlight; ++i) {
-      if (begin + i < end) terms[i] = term_at(begin + i);
+      terms[i] = term_at(begin + i < end ? begin + i : begin);
+      any_row |= reinterpret_cast<std::uintptr_t>(terms[i].row);
+    }
+    RawQuad raw[kInFlight] = {};  // Zero bytes decode to +0 in every format.
+    // This test makes the compiler ask for all terms before it waits for one.
+    if (any_row != 0) {
+      HOTROW_UNROLL
+      for (std::uint32_t i = 0; i < kInFlight; ++i) {
+        if (begin + i < end && terms[i].row != nullptr)
+          raw[i] = load_quad(format, terms[i].row, quad);
+      }
     }
     HOTROW_UNROLL
     for (std::uint32_t i = 0; i < kInFlight; ++i) {
-      // Zero bytes decode to +0 in every format.
-      raw[i] = terms[i].row != nullptr ? load_quad(format, terms[i].row, quad) : RawQuad{};
-    }
-    HOTROW_UNROLL
-    for (std::uint32_t i = 0; i < kInFlight; ++i) {
-      if (terms[i].is_padding) continue;
+      if (begin + i >= end || terms[i].is_padding) continue;
       const Quad row = decode(format.dtype, raw[i]);
       sum.values =
           quad_of([&](int j) { return fmaf(terms[i].weight, row.of[j], sum.values.of[j]); });
@@ -68,18 +73,18 @@ HOTROW_HOST_DEVICE inline std::uint32_t run_end(std::uint32_t begin, std::uint32
 }
 
 /// Adds to a bag's first run each `later_run(its first position)`, in order.
-template <class LaterRun>
+template <std::uint32_t kAtOnce = kInFlight, class LaterRun>
 HOTROW_HOST_DEVICE Sum join_runs(Sum sum, std::uint32_t begin, std::uint32_t end,
                                  LaterRun later_run) {
-  for (begin += kRunLength; begin < end; begin += kInFlight * kRunLength) {
-    Sum runs[kInFlight];
+  for (begin += kRunLength; begin < end; begin += kAtOnce * kRunLength) {
+    Sum runs[kAtOnce];
     HOTROW_UNROLL
-    for (std::uint32_t i = 0; i < kInFlight; ++i) {
+    for (std::uint32_t i = 0; i < kAtOnce; ++i) {
       // Past the end, loading the first again costs less than a branch.
       runs[i] = later_run(begin + i * kRunLength < end ? begin + i * kRunLength : begin);
     }
     HOTROW_UNROLL
-    for (std::uint32_t i = 0; i < kInFlight; ++i) {
+    for (std::uint32_t i = 0; i < kAtOnce; ++i) {
       if (begin + i * kRunLength >= end) break;
       sum.values = quad_of([&](int j) { return sum.values.of[j] + runs[i].values.of[j]; });
       sum.weight += runs[i].weight;

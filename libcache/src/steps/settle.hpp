@@ -88,7 +88,7 @@ HOTROW_HOST_DEVICE std::uint32_t settle_set(const DirectoryRef& directory, Entry
     const std::uint32_t at = absent.entry(index);
     if (entries[at].order > last_order) rule.manner = Manner::declined;
     const OfferOutcome outcome =
-        offer(directory.resident[set], remembered, entries[at].place.tag, rule, protected_ways);
+        offer(directory.resident(set), remembered, entries[at].place.tag, rule, protected_ways);
     if (outcome.way == kNoWay) continue;
     on_admission(occupy(directory, entries, at, set * kWays + outcome.way, outcome.evicted_tag));
   }

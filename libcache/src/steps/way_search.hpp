@@ -25,8 +25,17 @@ inline constexpr WayLanes kWayNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 
 inline WayLanes lanes_of(const WayValues& values) { return __builtin_bit_cast(WayLanes, values); }
 #endif
 
+/// Sixteen ways, whose tags and stamps need not be neighbours.
+struct WaysRef {
+  WayValues& tags;
+  WayValues& stamps;
+
+  HOTROW_HOST_DEVICE WaysRef(WayValues& tags, WayValues& stamps) : tags(tags), stamps(stamps) {}
+  HOTROW_HOST_DEVICE WaysRef(Ways& ways) : WaysRef(ways.tags, ways.stamps) {}
+};
+
 /// The lowest way from `first` on that holds `tag`, or kNoWay.
-HOTROW_HOST_DEVICE inline std::uint32_t find_way(const Ways& ways, std::uint16_t tag,
+HOTROW_HOST_DEVICE inline std::uint32_t find_way(WaysRef ways, std::uint16_t tag,
                                                  std::uint16_t first = 0) {
 #ifdef HOTROW_WAYS_AVX2
   const std::uint32_t matches = _mm256_movemask_epi8(__m256i(lanes_of(ways.tags) == tag));
@@ -58,7 +67,7 @@ HOTROW_HOST_DEVICE inline std::uint32_t find_way(const Ways& ways, std::uint16_t
 }
 
 /// The weakest way whose bit of `excluded` is clear, or kNoWay. Only the `stamp_bits` count.
-HOTROW_HOST_DEVICE inline std::uint32_t weakest_way(const Ways& ways, int now,
+HOTROW_HOST_DEVICE inline std::uint32_t weakest_way(WaysRef ways, int now,
                                                     std::uint16_t excluded = 0,
                                                     Stamp stamp_bits = kLevelAndTick) {
   constexpr std::uint16_t kExcluded = 0xFFFF;
@@ -75,7 +84,7 @@ HOTROW_HOST_DEVICE inline std::uint32_t weakest_way(const Ways& ways, int now,
       _mm_min_epu16(_mm256_castsi256_si128(ranks), _mm256_extracti128_si256(ranks, 1));
   const auto lowest = static_cast<std::uint16_t>(_mm_cvtsi128_si32(_mm_minpos_epu16(halves)));
 #else
-  const Ways copy = ways;
+  const Ways copy{ways.tags, ways.stamps};
   std::uint16_t lowest = kExcluded;
   HOTROW_UNROLL
   for (std::uint16_t way = 0; way < kWays; ++way) {
@@ -90,7 +99,7 @@ HOTROW_HOST_DEVICE inline std::uint32_t weakest_way(const Ways& ways, int now,
   return lowest == kExcluded ? kNoWay : lowest % kWays;
 }
 
-HOTROW_HOST_DEVICE inline void set_way(Ways& ways, std::uint32_t way, std::uint16_t tag,
+HOTROW_HOST_DEVICE inline void set_way(WaysRef ways, std::uint32_t way, std::uint16_t tag,
                                        Stamp stamp) {
 #ifdef HOTROW_WAYS_AVX2
   // The next search would stall on a store narrower than its load.

@@ -51,7 +51,7 @@ HOTROW_HOST_DEVICE inline int recall_level(Ways& group, std::uint16_t tag, const
 
 /// Offers an absent key to a set. Whichever of it and the victim is not resident afterwards is
 /// remembered.
-HOTROW_HOST_DEVICE inline OfferOutcome offer(Ways& resident, Ways* remembered, std::uint16_t tag,
+HOTROW_HOST_DEVICE inline OfferOutcome offer(WaysRef resident, Ways* remembered, std::uint16_t tag,
                                              const OfferRule& rule, std::uint16_t& protected_ways) {
   const int level = recall_level(remembered[tag % kRememberedGroups], tag, rule);
   std::uint16_t loser_tag = tag;

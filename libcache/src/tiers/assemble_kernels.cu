@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "gpu/bags.cuh"
+#include "gpu/kernels/bags.cuh"
+#include "hotrow/memory/cuda_check.hpp"
 #include "tiers/assemble.hpp"
 
 namespace hotrow::tiers {
@@ -52,7 +53,7 @@ __global__ void __launch_bounds__(gpu::kBlockThreads)
     return pool.bag_at(steps::partition_point(
         pool.bag_count(), [&](std::uint32_t bag) { return position < pool.bag_at(bag).end; }));
   };
-  gpu::sum_later_runs(pool.operation, pool.bags.format, bag_around,
+  gpu::sum_later_runs(pool.operation, pool.bags.format, pool.operation.key_count, bag_around,
                       [&](std::uint32_t position) { return pool.bags.term_at(position); });
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "gpu/crew.cuh"
+#include "gpu/kernels/crew.cuh"
 #include "steps/pool.hpp"
 
 // Sums of bags, a thread for each quad. A run that is not its bag's first starts at least a run's
@@ -17,8 +17,11 @@ struct Bag {
 
 __device__ inline steps::RowFormat with_alignment(steps::RowFormat format, const std::byte* rows,
                                                   std::size_t stride) {
-  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(rows) | stride;
-  format.aligned = format.elements % steps::kQuad == 0 && (bits & (format.quad_bytes() - 1)) == 0;
+  const bool is_plain = is_plain_float(format.dtype);
+  const std::uintptr_t bits =
+      reinterpret_cast<std::uintptr_t>(rows) | stride | format.payload_bytes();
+  format.aligned = format.elements % steps::kQuad == 0 &&
+                   (bits & ((is_plain ? format.quad_bytes() : 4) - 1)) == 0;
   return format;
 }
 
@@ -27,41 +30,37 @@ template <class TermAt>
 __device__ steps::Sum sum_run(steps::RowFormat format, std::uint32_t quad, std::uint32_t begin,
                               std::uint32_t bag_end, TermAt term_at) {
   const std::uint32_t end = steps::run_end(begin, bag_end);
-  if (format.aligned && format.dtype == Dtype::float32)
-    return steps::sum_run({Dtype::float32, format.elements, true}, quad, begin, end, term_at);
-  if (format.aligned && format.dtype == Dtype::float16)
-    return steps::sum_run({Dtype::float16, format.elements, true}, quad, begin, end, term_at);
+  steps::Sum sum;
+  const auto sums_as = [&](Dtype dtype) {
+    if (!format.aligned || format.dtype != dtype) return false;
+    sum = steps::sum_run({dtype, format.elements, true}, quad, begin, end, term_at);
+    return true;
+  };
+  if (sums_as(Dtype::float32) || sums_as(Dtype::float16) || sums_as(Dtype::bfloat) ||
+      sums_as(Dtype::quint8_rowwise_f32) || sums_as(Dtype::quint4_rowwise_f16)) {
+    return sum;
+  }
   return steps::sum_run(format, quad, begin, end, term_at);
 }
 
-/// For rows that are all different; a line that many threads prefetch holds them all up.
-template <class TermAt>
-__device__ void prefetch_run(steps::RowFormat format, std::uint32_t quad, std::uint32_t begin,
-                             std::uint32_t bag_end, TermAt term_at) {
-  for (std::uint32_t index = begin; index < steps::run_end(begin, bag_end); ++index) {
-    prefetch(term_at(index).row + quad * format.quad_bytes());
-  }
-}
-
-/// Sums the later runs of long bags. `bag_around(position)` gives the bag that holds a position.
+/// Sums the later runs of long bags. `bag_around(position)` gives the bag that holds one of the
+/// `count` positions.
 template <class BagAround, class TermAt>
 __device__ void sum_later_runs(const Operation& operation, steps::RowFormat format,
-                               BagAround bag_around, TermAt term_at) {
-  const std::uint32_t stretches = divide_rounding_up(operation.key_count, steps::kRunLength);
+                               std::uint32_t count, BagAround bag_around, TermAt term_at) {
+  const std::uint32_t stretches = divide_rounding_up(count, steps::kRunLength);
   Crew::whole_grid().for_each_cell(
       stretches, format.quads(), [&](std::uint32_t stretch, std::uint32_t quad) {
         const std::uint32_t start = stretch * steps::kRunLength;
         const Bag bag = bag_around(start);
         const std::uint32_t begin = start + bag.begin % steps::kRunLength;
         if (begin == bag.begin || begin >= bag.end) return;
-        if (operation.kind == OperationKind::update_accumulate)
-          prefetch_run(format, quad, begin, bag.end, term_at);
         operation.scratch.run_sums[std::size_t{stretch} * format.quads() + quad] =
             gpu::sum_run(format, quad, begin, bag.end, term_at);
       });
 }
 
-template <class TermAt>
+template <std::uint32_t kRunsInFlight = steps::kInFlight, class TermAt>
 __device__ steps::Sum sum_bag(const Operation& operation, steps::RowFormat format, Bag bag,
                               std::uint32_t quad, TermAt term_at) {
   const auto run_sum = [&](std::uint32_t begin) {
@@ -69,10 +68,10 @@ __device__ steps::Sum sum_bag(const Operation& operation, steps::RowFormat forma
            quad;
   };
   const steps::Sum first = gpu::sum_run(format, quad, bag.begin, bag.end, term_at);
-  return steps::join_runs(first, bag.begin, bag.end, [&](std::uint32_t begin) {
+  return steps::join_runs<kRunsInFlight>(first, bag.begin, bag.end, [&](std::uint32_t begin) {
     // One thread adds up all of a bag's runs, so each must be at hand when its turn comes.
     const std::uint32_t ahead = begin + 24 * steps::kRunLength;
-    if (ahead < bag.end) asm volatile("prefetch.global.L1 [%0];" : : "l"(run_sum(ahead)));
+    if (ahead < bag.end) prefetch_nearby(run_sum(ahead));
     return *run_sum(begin);
   });
 }

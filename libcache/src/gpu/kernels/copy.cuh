@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "gpu/crew.cuh"
+#include "gpu/kernels/crew.cuh"
 
 namespace hotrow::gpu {
 
@@ -35,32 +35,46 @@ __device__ inline uint4 load_or_zero(const uint4* from, bool wanted) {
 template <class Word>
 __device__ void copy_words(RowCopy mine, std::uint32_t rows, std::uint32_t row_words) {
   constexpr int kInFlight = 4;
-  const std::uint32_t row_step = kWarp / row_words;
-  const std::uint32_t column_step = kWarp % row_words;
-  std::uint32_t row = lane() / row_words;
-  std::uint32_t column = lane() % row_words;
+  // Exact for numbers up to a warp's, and a tenth of an integer division's instructions.
+  const auto rows_in = [&](std::uint32_t words) {
+    return static_cast<std::uint32_t>(
+        __fdividef(static_cast<float>(words) + 0.5F, static_cast<float>(row_words)));
+  };
+  const std::uint32_t row_step = rows_in(kWarp);
+  const std::uint32_t column_step = kWarp - row_step * row_words;
+  std::uint32_t row = rows_in(lane());
+  std::uint32_t column = lane() - row * row_words;
   const auto of_row = [&](const std::byte* pointer) {
     return __shfl_sync(kAllLanes, reinterpret_cast<std::uintptr_t>(pointer), row);
   };
   for (std::uint32_t word = 0; word < rows * row_words; word += kInFlight * kWarp) {
-    Word words[kInFlight];
-    Word* targets[kInFlight];
+    std::uintptr_t sources[kInFlight];
+    std::uintptr_t targets[kInFlight];
+    bool reads[kInFlight];
+    bool writes[kInFlight];
+    // All shuffles come before the first load, or the compiler waits for loads between them.
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      // NOLINTBEGIN(performance-no-int-to-ptr): a shuffle carries integers.
-      const auto* from = reinterpret_cast<const Word*>(of_row(mine.from));
-      auto* to = reinterpret_cast<Word*>(of_row(mine.to));
-      // NOLINTEND(performance-no-int-to-ptr)
-      targets[i] = row < rows && to != nullptr ? to + column : nullptr;
-      words[i] = load_or_zero(from + column, targets[i] != nullptr && from != nullptr);
+      const std::uintptr_t from = of_row(mine.from);
+      const std::uintptr_t to = of_row(mine.to);
+      writes[i] = row < rows && to != 0;
+      reads[i] = writes[i] && from != 0;
+      sources[i] = from + column * sizeof(Word);
+      targets[i] = to + column * sizeof(Word);
       column += column_step;
       row += row_step + (column >= row_words ? 1 : 0);
       column -= column >= row_words ? row_words : 0;
     }
+    Word words[kInFlight];
+    // NOLINTBEGIN(performance-no-int-to-ptr): a shuffle carries integers.
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i)
+      words[i] = load_or_zero(reinterpret_cast<const Word*>(sources[i]), reads[i]);
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      if (targets[i] != nullptr) __stcs(targets[i], words[i]);
+      if (writes[i]) __stcs(reinterpret_cast<Word*>(targets[i]), words[i]);
     }
+    // NOLINTEND(performance-no-int-to-ptr)
   }
 }
 
@@ -97,7 +111,7 @@ __device__ inline void copy_rows(const Operation& operation, RowCopy mine, std::
 template <class CopyAt>
 __device__ void copy_each(const Operation& operation, Crew crew, std::uint32_t count,
                           CopyAt copy_at) {
-  crew.spread(count, [&](std::uint32_t item, std::uint32_t lanes) {
+  crew.for_each_group(count, crew.group_for(count), [&](std::uint32_t item, std::uint32_t lanes) {
     copy_rows(operation, item == kNone ? RowCopy{} : copy_at(item), lanes);
   });
 }

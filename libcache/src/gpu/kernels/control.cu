@@ -1,6 +1,7 @@
-#include "gpu/copy.cuh"
 #include "gpu/kernels.hpp"
-#include "gpu/turn.cuh"
+#include "gpu/kernels/booking.cuh"
+#include "gpu/kernels/copy.cuh"
+#include "gpu/kernels/launch.cuh"
 
 namespace hotrow::gpu {
 namespace {
@@ -44,8 +45,9 @@ __device__ void conclude(const ControlOperation& control, Books& books,
 
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     control_kernel(const __grid_constant__ ControlOperation control) {
+  await_stream();
   Turn& turn = Turn::take(control);
-  auto* metadata = reinterpret_cast<std::byte*>(control.cache.directory.resident);
+  auto* metadata = reinterpret_cast<std::byte*>(control.cache.directory.tags);
   if (control.kind == OperationKind::peek) {
     copy_block(control.block, metadata, control.block_bytes);
   } else {
@@ -56,9 +58,9 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     fill_slots(control);
   }
   turn.sync_and_read();
-  turn.book(control, [&](steps::JournalHeader& header) { conclude(control, turn.books, header); });
-  turn.release(control);
-  if (blockIdx.x == 0) copy_by_block(control.context->seen, turn.books);
+  book(control, turn, [&](steps::JournalHeader& header) { conclude(control, turn.books, header); });
+  if (Crew::whole_grid().thread() < kWarp) copy_by_warp(control.context->seen, turn.books);
+  Turn::release(control);
 }
 
 struct TrialReads : Operation {

@@ -1,0 +1,121 @@
+#include "gpu/chunk_mover.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace hotrow::gpu {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+/// A core's misses in flight are what bounds its rate.
+constexpr std::size_t kPrefetchBytes = 3072;
+
+void prefetch_for_writing(const void* line) {
+#ifdef __x86_64__
+  asm volatile("prefetchw (%0)"
+               :
+               : "r"(line));  // The builtin needs a flag that no -march level has.
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+/// The GPU or another core last had the lines that follow `to`; asking early hides their return.
+#ifdef __x86_64__
+[[gnu::target_clones("avx512f", "default")]]
+#endif
+void append_row(std::byte* to, const std::byte* from, std::size_t bytes) {
+  using Line [[gnu::vector_size(kCacheLine), gnu::aligned(1), gnu::may_alias]] = char;
+  constexpr std::size_t kAhead = 1024;
+  std::size_t at = 0;
+  for (; at + kCacheLine <= bytes; at += kCacheLine) {
+    prefetch_for_writing(to + at + kAhead);
+    *reinterpret_cast<Line*>(to + at) = *reinterpret_cast<const Line*>(from + at);
+  }
+  if (at == bytes) return;
+  prefetch_for_writing(to + at + kAhead);
+  std::memcpy(to + at, from + at, bytes - at);
+}
+
+}  // namespace
+
+ChunkMover::ChunkMover(const EngineSetup& setup, const MailboxRef& mailbox)
+    : mailbox_(mailbox),
+      tables_(steps::table_refs(setup.backing)),
+      key_space_(steps::key_space(tables_, setup.config.invalid_key, setup.padding_id())),
+      format_(steps::row_format(setup.config.value_dtype, setup.config.row_size_in_bytes)),
+      row_bytes_(setup.config.row_size_in_bytes),
+      filling_(mailbox.round_chunks) {}
+
+void ChunkMover::prefetch(std::uint32_t chunk) const {
+  for (std::uint32_t row = 0; row < mailbox_.chunk_rows; row += kCacheLine / sizeof(PostedId))
+    __builtin_prefetch(mailbox_.ids_of(chunk) + row);
+  __builtin_prefetch(mailbox_.done + chunk);
+  prefetch_for_writing(&filling_[chunk]);
+}
+
+void ChunkMover::move(std::uint64_t round, Job job, std::uint32_t chunk, std::uint32_t rows) {
+  if (job == Job::read) return read_rows(round, chunk, rows);
+  write_rows(job, chunk, rows,
+             mailbox_.outboxes + read(mailbox_.sent[chunk]) % kOutboxes * mailbox_.outbox_bytes);
+  mark_done(round, chunk);
+}
+
+/// Calls `move(index, table row)` for a chunk's rows. A late thread may see a later round's ids,
+/// which are as valid; nothing reads what it makes of them.
+template <class Move>
+void ChunkMover::for_each_row(std::uint32_t chunk, std::uint32_t rows, Move move) const {
+  PostedId* ids = mailbox_.ids_of(chunk);
+  const auto row_at = [&](std::uint32_t index) {
+    return key_space_.table_row(read(ids[index]).id());
+  };
+  const std::size_t prefetched = std::min(row_bytes_, kPrefetchBytes);
+  const auto ahead = static_cast<std::uint32_t>(kPrefetchBytes / std::max(prefetched, kCacheLine));
+  for (std::uint32_t index = 0; index < rows + ahead; ++index) {
+    if (index < rows) {
+      const std::byte* row = row_at(index);
+      const bool whole_lines = reinterpret_cast<std::uintptr_t>(row) % kCacheLine == 0;
+      for (std::size_t at = 0; at < prefetched; at += kCacheLine) __builtin_prefetch(row + at);
+      if (!whole_lines) __builtin_prefetch(row + prefetched - 1);
+    }
+    if (index >= ahead) move(index - ahead, row_at(index - ahead));
+  }
+}
+
+// The GPU may have given up on this chunk and gone on to later rounds. A thread that is still
+// filling it then keeps others out, so they cannot mark it done; one that comes after a later mark
+// stays out.
+void ChunkMover::read_rows(std::uint64_t round, std::uint32_t chunk, std::uint32_t rows) {
+  if (filling_[chunk].set.exchange(true, std::memory_order_acquire)) return;
+  if (read(mailbox_.done[chunk]) < round) {
+    std::byte* inbox = mailbox_.inbox + std::size_t{chunk} * mailbox_.chunk_rows * row_bytes_;
+    for_each_row(chunk, rows, [&](std::uint32_t index, const std::byte* row) {
+      append_row(inbox + index * row_bytes_, row, row_bytes_);
+    });
+    mark_done(round, chunk);
+  }
+  filling_[chunk].set.store(false, std::memory_order_release);
+}
+
+[[gnu::flatten]] void ChunkMover::write_rows(Job job, std::uint32_t chunk, std::uint32_t rows,
+                                             const std::byte* outbox) const {
+  const steps::RowFormat format = format_;
+  for_each_row(chunk, rows, [&](std::uint32_t index, std::byte* row) {
+    if (job == Job::write) {
+      std::memcpy(row, outbox + index * row_bytes_, row_bytes_);
+    } else {
+      steps::add_sums_to_row(format, row,
+                             outbox + index * bytes_in_row(Dtype::float32, format.elements));
+    }
+  });
+}
+
+/// Marks only rise, so that a late thread cannot hide a later round's.
+void ChunkMover::mark_done(std::uint64_t round, std::uint32_t chunk) const {
+  const std::atomic_ref mark(mailbox_.done[chunk].word);
+  std::uint64_t seen = mark.load(std::memory_order_relaxed);
+  while (seen < round && !mark.compare_exchange_weak(seen, round)) {
+  }
+}
+
+}  // namespace hotrow::gpu

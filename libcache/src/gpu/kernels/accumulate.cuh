@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+
+#include "gpu/kernels/bags.cuh"
+#include "gpu/kernels/deltas.cuh"
+
+// The sums of update_accumulate.
+namespace hotrow::gpu {
+
+/// Where each entry's sum is left for its table.
+__device__ inline Rows sum_rows(const WriteOperation& write) {
+  const std::size_t bytes = bytes_in_row(Dtype::float32, write.cache.format.elements);
+  return {write.scratch.rows, write.key_count, bytes, bytes};
+}
+
+__device__ __forceinline__ void sum_and_add(const WriteOperation& write, Turn& turn,
+                                            steps::RowFormat format, steps::RowFormat deltas) {
+  constexpr std::uint32_t kRunsInFlight = 8;  // One thread joins the hundreds of runs of a hot key.
+  const Scratch& scratch = write.scratch;
+  const auto term_at = [&](std::uint32_t place) {
+    return steps::Term{write.rows[scratch.ordered[place]], 1, false};
+  };
+  if (turn.known.has_long_bags != 0) {
+    const auto bag_around = [&](std::uint32_t place) {
+      return bag_of(scratch.entries[scratch.sources[scratch.ordered[place]]]);
+    };
+    sum_later_runs(write, deltas, turn.known.grouped_deltas, bag_around, term_at);
+    turn.arrive();
+  }
+  // The few keys with many deltas have blocks of their own, so that no light key waits behind one.
+  const std::uint32_t heavy = turn.known.heavy_entries;
+  const auto heavy_blocks = static_cast<std::uint32_t>(
+      min(divide_rounding_up<std::size_t>(std::size_t{heavy} * format.quads(), kBlockThreads),
+          std::size_t{gridDim.x / 2}));
+  const bool sums_heavy = blockIdx.x < heavy_blocks;
+  const Crew crew = sums_heavy ? Crew{blockIdx.x, heavy_blocks}
+                               : Crew{blockIdx.x - heavy_blocks, gridDim.x - heavy_blocks};
+  if (turn.known.has_long_bags != 0 && (sums_heavy || heavy_blocks == 0)) {
+    if (threadIdx.x == 0) await(turn.progress->arrived_blocks, gridDim.x);
+    __syncthreads();
+  }
+  const std::uint32_t* list = sums_heavy ? scratch.heavy_entries : scratch.listed;
+  crew.for_each_cell(
+      sums_heavy ? heavy : listed_count(turn), format.quads(),
+      [&](std::uint32_t item, std::uint32_t quad) {
+        const std::uint32_t index = list[item];
+        const Entry entry = scratch.entries[index];
+        if (!sums_heavy && heavy_blocks != 0 && delta_count(entry) > kLightBag) return;
+        if (!is_summed(write, entry)) return;
+
+        const steps::Quad sum =
+            delta_count(entry) == 1
+                ? steps::decode(deltas.dtype, steps::load_quad(deltas, write.rows[index], quad))
+                : sum_bag<kRunsInFlight>(write, deltas, bag_of(entry), quad, term_at).values;
+        if (entry.slot != kNone)
+          steps::add_to_quad(format, write.cache.rows[entry.slot], quad, sum);
+        if (write.cache.writes_through)
+          steps::store_quad({Dtype::float32, format.elements}, sum_rows(write)[index], quad, sum);
+      });
+}
+
+/// After `make_room_for_bags` and a barrier.
+__device__ inline void accumulate(const WriteOperation& write, Turn& turn) {
+  order_deltas(write, turn);
+  const Rows& rows = write.cache.rows;
+  const steps::RowFormat format = with_alignment(write.cache.format, rows.data, rows.stride);
+  const steps::RowFormat deltas =
+      with_alignment({write.delta_dtype, format.elements}, write.rows.data, write.rows.stride);
+  __builtin_assume(is_plain_float(format.dtype) && is_plain_float(deltas.dtype));
+  // Most keys have one delta, and would spend their time on the checks of a general format.
+  if (format.aligned && deltas.aligned && format.dtype == Dtype::float32 &&
+      deltas.dtype == Dtype::float32) {
+    const steps::RowFormat usual{Dtype::float32, format.elements, true};
+    sum_and_add(write, turn, usual, usual);
+  } else {
+    sum_and_add(write, turn, format, deltas);
+  }
+  turn.sync_grid();
+}
+
+}  // namespace hotrow::gpu

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cstdint>
+
+#include "gpu/kernels/bags.cuh"
+#include "gpu/kernels/entries.cuh"
+
+// Puts each repeated key's deltas in batch order, as a bag of `Scratch::ordered`. They are counted,
+// grouped in any order, and ranked within their bag, in a quarter of the time of sorting the batch.
+// An entry's `order` counts down from kNone here, and its `next` is where its bag begins.
+namespace hotrow::gpu {
+
+__device__ inline std::uint32_t delta_count(const Entry& entry) { return kNone - entry.order; }
+
+__device__ inline Bag bag_of(const Entry& entry) {
+  return {entry.next, entry.next + delta_count(entry)};
+}
+
+__device__ inline bool is_summed(const WriteOperation& write, const Entry& entry) {
+  return entry.slot != kNone || write.cache.writes_through;
+}
+
+/// For a whole block. Thread `twin` has the same key as this one, and knows its `entry`.
+__device__ inline void count_deltas(const WriteOperation& write, std::uint32_t position,
+                                    std::uint32_t twin, std::uint32_t entry) {
+  __shared__ std::uint32_t entries[kBlockThreads];
+  __shared__ std::uint32_t counts[kBlockThreads];
+  entries[threadIdx.x] = entry;
+  counts[threadIdx.x] = 0;
+  __syncthreads();
+  const std::uint32_t among_twins = atomicAdd(&counts[twin], 1);
+  __syncthreads();
+  if (entry != kNone)
+    counts[threadIdx.x] =
+        kNone - atomicSub(&write.scratch.entries[entry].order, counts[threadIdx.x]);
+  __syncthreads();
+  if (position == kNone) return;
+  write.scratch.sources[position] = entries[twin];
+  write.scratch.arrivals[position] = counts[twin] + among_twins;
+}
+
+/// Comparing costs a bag's length for each of its deltas, and windows the batch's length for each
+/// bag. They balance at about its root.
+__device__ inline bool needs_windows(const WriteOperation& write, std::uint32_t deltas) {
+  return deltas > 1U << (30 - __clz(static_cast<int>(write.key_count | 1 << 17))) / 2;
+}
+
+/// Each thread takes the entries that it has located.
+__device__ inline void make_room_for_bags(const WriteOperation& write, Turn& turn) {
+  const Crew grid = Crew::whole_grid();
+  const std::uint32_t count = turn.progress->listed_front;
+  for (std::uint32_t item = grid.thread(); item - threadIdx.x < count; item += grid.threads()) {
+    const std::uint32_t index = item < count ? write.scratch.listed[item] : 0;
+    Entry& entry = write.scratch.entries[index];
+    const std::uint32_t deltas = item < count && is_summed(write, entry) ? delta_count(entry) : 0;
+    const std::uint32_t begin =
+        take_places_by_block(turn.progress->grouped_deltas, deltas > 1 ? deltas : 0);
+    if (item < count) entry.next = deltas > 1 ? begin : kNone;
+    if (deltas > kLightBag)
+      write.scratch.heavy_entries[atomicAdd(&turn.progress->heavy_entries, 1)] = index;
+    if (needs_windows(write, deltas))
+      write.scratch.windowed_entries[atomicAdd(&turn.progress->windowed_entries, 1)] = index;
+    if (deltas > steps::kRunLength) turn.progress->has_long_bags = 1;
+  }
+}
+
+/// For a whole block: orders those positions of a bag that lie in one window of the batch, by
+/// marking them in a bitmap.
+struct Window {
+  static constexpr std::uint32_t kWordsPerThread = 4;
+  static constexpr std::uint32_t kPositions = 32 * kWordsPerThread * kBlockThreads;
+
+  __device__ static void order(const Scratch& scratch, Bag bag, std::uint32_t first) {
+    __shared__ BlockScan::TempStorage scan_storage;
+    __shared__ std::uint32_t bitmap[kWordsPerThread * kBlockThreads];
+    __shared__ std::uint32_t earlier;
+    std::uint32_t* own = bitmap + kWordsPerThread * threadIdx.x;
+    for (std::uint32_t word = 0; word < kWordsPerThread; ++word) own[word] = 0;
+    if (threadIdx.x == 0) earlier = 0;
+    __syncthreads();
+    std::uint32_t before_window = 0;
+#pragma unroll 8
+    for (std::uint32_t place = bag.begin + threadIdx.x; place < bag.end; place += kBlockThreads) {
+      const std::uint32_t position = scratch.grouped[place];
+      before_window += position < first ? 1 : 0;
+      if (position - first < kPositions)
+        atomicOr(&bitmap[(position - first) / 32], 1U << position % 32);
+    }
+    add_warp(earlier, before_window);
+    __syncthreads();
+    std::uint32_t place = 0;
+    for (std::uint32_t word = 0; word < kWordsPerThread; ++word) place += __popc(own[word]);
+    BlockScan(scan_storage).ExclusiveSum(place, place);
+    place += bag.begin + earlier;
+    for (std::uint32_t word = 0; word < kWordsPerThread; ++word) {
+      const std::uint32_t start = first + 32 * (kWordsPerThread * threadIdx.x + word);
+      for (std::uint32_t bits = own[word]; bits != 0; bits &= bits - 1)
+        scratch.ordered[place++] = start + __ffs(static_cast<int>(bits)) - 1;
+    }
+    __syncthreads();
+  }
+};
+
+/// For the whole grid. It ends with a barrier.
+__device__ inline void order_deltas(const WriteOperation& write, const Turn& turn) {
+  if (turn.known.grouped_deltas == 0) return;
+  const Scratch& scratch = write.scratch;
+  const Crew grid = Crew::whole_grid();
+  grid.for_each(write.key_count, [&](std::uint32_t position) {
+    if (scratch.sources[position] == kNone) return;
+    const std::uint32_t begin = scratch.entries[scratch.sources[position]].next;
+    if (begin != kNone) scratch.grouped[begin + scratch.arrivals[position]] = position;
+  });
+  turn.sync_grid();
+
+  const std::uint32_t windows = divide_rounding_up(write.key_count, Window::kPositions);
+  const std::uint64_t jobs = std::uint64_t{turn.known.windowed_entries} * windows;
+  for (std::uint64_t job = grid.rank; job < jobs; job += grid.size) {
+    const Bag bag = bag_of(scratch.entries[scratch.windowed_entries[job / windows]]);
+    Window::order(scratch, bag, job % windows * Window::kPositions);
+  }
+  // A hot key's windows take long, so the other bags go to whichever blocks are free.
+  const auto claim = [&] { return atomicAdd(&turn.progress->claimed_keys, kBlockThreads); };
+  for (std::uint32_t first = 0; (first = block_decides(claim)) < turn.known.grouped_deltas;) {
+    const std::uint32_t place = first + threadIdx.x;
+    if (place >= turn.known.grouped_deltas) continue;
+    const std::uint32_t position = scratch.grouped[place];
+    const Bag bag = bag_of(scratch.entries[scratch.sources[position]]);
+    if (needs_windows(write, bag.end - bag.begin)) continue;
+    std::uint32_t rank = 0;
+#pragma unroll 8
+    for (std::uint32_t other = bag.begin; other < bag.end; ++other)
+      rank += scratch.grouped[other] < position ? 1 : 0;
+    scratch.ordered[bag.begin + rank] = position;
+  }
+  turn.sync_grid();
+}
+
+}  // namespace hotrow::gpu

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <cuda/atomic>
+#include <type_traits>
+
+#include "gpu/operation.hpp"
+
+// What single threads and warps do with the hardware: atomics, prefetches and shared claims.
+namespace hotrow::gpu {
+
+using steps::kNone;
+
+inline constexpr std::uint32_t kAllLanes = 0xFFFFFFFF;
+
+template <class T>
+using DeviceAtomic = cuda::atomic_ref<T, cuda::thread_scope_device>;
+template <class T>
+using SystemAtomic = cuda::atomic_ref<T, cuda::thread_scope_system>;
+
+inline constexpr auto kRelaxed = cuda::memory_order_relaxed;
+inline constexpr auto kAcquire = cuda::memory_order_acquire;
+inline constexpr auto kRelease = cuda::memory_order_release;
+
+__device__ inline std::uint32_t lane() { return threadIdx.x % kWarp; }
+
+__device__ inline std::uint64_t nanoseconds() {
+  std::uint64_t time;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
+/// The pair of multiprocessors on which this block runs, modulo 128.
+__device__ inline std::uint32_t multiprocessor_pair() {
+  std::uint32_t multiprocessor;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(multiprocessor));
+  return multiprocessor / 2 % 128;
+}
+
+__device__ inline void prefetch_nearby(const void* address) {
+  asm volatile("prefetch.global.L1 [%0];" : : "l"(address));
+}
+
+/// Unlike libcu++'s, these additions wait for no answer.
+__device__ inline void add_to(std::uint64_t& count, std::uint64_t amount) {
+  asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" : : "l"(&count), "l"(amount) : "memory");
+}
+template <class Count>
+__device__ void add_releasing(Count& count, Count amount) {
+  if constexpr (sizeof(Count) == 8) {
+    asm volatile("red.release.gpu.global.add.u64 [%0], %1;"
+                 :
+                 : "l"(&count), "l"(amount)
+                 : "memory");
+  } else {
+    asm volatile("red.release.gpu.global.add.u32 [%0], %1;"
+                 :
+                 : "l"(&count), "r"(amount)
+                 : "memory");
+  }
+}
+
+/// Waits until `count` has reached `least`, and sees what was written before that.
+__device__ inline void await(std::uint32_t& count, std::uint32_t least) {
+  const DeviceAtomic<std::uint32_t> watched(count);
+  // Each acquiring load empties L1, also for the block next door, so polling does without.
+  if (watched.load(kAcquire) >= least) return;
+  while (watched.load(kRelaxed) < least) {
+  }
+  watched.load(kAcquire);
+}
+
+/// Adds each lane's `value` to `total`. For whole warps.
+__device__ inline void add_warp(std::uint32_t& total, std::uint32_t value) {
+  value = __reduce_add_sync(kAllLanes, value);
+  if (lane() == 0 && value != 0) atomicAdd(&total, value);
+}
+
+/// Adds `amount` to `count` once for the warp, and tells each lane what it was before.
+__device__ inline std::uint32_t claim_by_warp(std::uint32_t& count, std::uint32_t amount) {
+  return __shfl_sync(kAllLanes, lane() == 0 ? atomicAdd(&count, amount) : 0, 0);
+}
+
+/// Gives each lane that `wants` one a different place, counted by `count`. For whole warps.
+__device__ inline std::uint32_t take_places(std::uint32_t& count, bool wants) {
+  const std::uint32_t takers = __ballot_sync(kAllLanes, wants);
+  if (takers == 0) return 0;
+  return claim_by_warp(count, __popc(takers)) + __popc(takers & ((1U << lane()) - 1));
+}
+
+/// For a whole warp. `meanwhile()` runs while the loads are under way.
+template <class T, class Meanwhile>
+__device__ void copy_by_warp(T& to, const T& from, Meanwhile meanwhile) {
+  using Word = std::conditional_t<sizeof(T) <= 4 * kWarp, std::uint32_t, uint4>;
+  constexpr std::uint32_t kWords = sizeof(T) / sizeof(Word);
+  static_assert(alignof(T) >= sizeof(Word));
+  Word words[divide_rounding_up(kWords, kWarp)];
+#pragma unroll
+  for (std::uint32_t at = 0; at < kWords; at += kWarp) {
+    if (at + lane() < kWords) words[at / kWarp] = reinterpret_cast<const Word*>(&from)[at + lane()];
+  }
+  meanwhile();
+#pragma unroll
+  for (std::uint32_t at = 0; at < kWords; at += kWarp) {
+    if (at + lane() < kWords) reinterpret_cast<Word*>(&to)[at + lane()] = words[at / kWarp];
+  }
+  __syncwarp();
+}
+
+template <class T>
+__device__ void copy_by_warp(T& to, const T& from) {
+  copy_by_warp(to, from, [] {});
+}
+
+}  // namespace hotrow::gpu

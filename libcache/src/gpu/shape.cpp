@@ -1,0 +1,70 @@
+#include "gpu/shape.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace hotrow::gpu {
+namespace {
+
+/// The keys whose rows one warp copies with a single wait for memory.
+std::uint32_t keys_in_flight(std::size_t row_bytes) {
+  return static_cast<std::uint32_t>(
+      std::clamp<std::size_t>(std::bit_floor(2048 / row_bytes), 1, kWarp));
+}
+
+/// The mailbox's blocks come on top of those that do the rest.
+std::size_t threads_of_movers(const Route& route) {
+  if (route.least_threaded_rows == steps::kNone) return 0;
+  return std::size_t{route.mailbox_blocks + route.in_place_blocks} * kBlockThreads;
+}
+
+}  // namespace
+
+std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache) {
+  constexpr std::uint32_t kKeysPerMaskByte = 8;
+  constexpr std::uint32_t kMostFetchedAtOnce = 2048;
+  constexpr std::uint32_t kWarpsBesideThreads = 1024;
+  constexpr std::uint32_t kBlocksPerSteward = 4;
+  constexpr std::uint32_t kMostStewards = 8;
+  const std::size_t keys = lookup.key_count;
+  const Route& route = lookup.route;
+  lookup.fetches_at_once = lookup.kind == OperationKind::find && lookup.cache.key_space.backed() &&
+                           keys <= kMostFetchedAtOnce && keys < route.least_sorted_rows &&
+                           route.least_threaded_rows == steps::kNone;
+  std::uint32_t least_group = keys_in_flight(lookup.cache.rows.row_bytes);
+  // A multiprocessor translates the addresses of a few rows at a time, so many share the misses.
+  if (lookup.fetches_at_once && route.is_translation_bound)
+    least_group = divide_rounding_up(least_group, 4U);
+  // While threads fetch there is time to copy the hits, and a smaller grid meets sooner.
+  if (route.least_threaded_rows != steps::kNone)
+    least_group =
+        std::clamp(std::bit_floor(lookup.key_count / kWarpsBesideThreads), least_group, kWarp);
+  if (lookup.hits != nullptr) least_group = std::max(least_group, kKeysPerMaskByte);
+  std::size_t threads = keys * (kWarp / least_group);
+  if (lookup.kind == OperationKind::find_and_pool) {
+    // Even a small batch is better off fetching and learning side by side.
+    threads = std::max({threads, lookup.output.count * lookup.cache.format.quads(),
+                        std::size_t{4} * kBlockThreads});
+  } else {
+    lookup.stewards =
+        std::min(divide_rounding_up(cache.blocks_for(threads), kBlocksPerSteward), kMostStewards);
+  }
+  const std::uint32_t blocks = cache.blocks_for(
+      threads + std::size_t{lookup.stewards} * kBlockThreads + threads_of_movers(route));
+  lookup.stewards = std::min(lookup.stewards, blocks / 2);
+  const std::size_t even_share =
+      divide_rounding_up<std::size_t>(keys, (blocks - lookup.stewards) * kBlockWarps);
+  lookup.keys_per_warp = static_cast<std::uint32_t>(
+      std::clamp<std::size_t>(std::bit_ceil(even_share), least_group, kWarp));
+  return blocks;
+}
+
+std::uint32_t shape_write(const WriteOperation& write, const DeviceCache& cache) {
+  const std::size_t threads_per_key =
+      write.kind == OperationKind::update_accumulate ? write.cache.format.quads()
+      : write.kind == OperationKind::erase           ? 1
+                                           : kWarp / keys_in_flight(write.cache.rows.row_bytes);
+  return cache.blocks_for(write.key_count * threads_per_key + threads_of_movers(write.route));
+}
+
+}  // namespace hotrow::gpu

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "gpu/device_cache.hpp"
+
+// How an operation's work is spread over the GPU. Each returns its number of blocks.
+namespace hotrow::gpu {
+
+/// Also fills in `keys_per_warp`, `stewards` and `fetches_at_once`.
+std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache);
+std::uint32_t shape_write(const WriteOperation& write, const DeviceCache& cache);
+
+}  // namespace hotrow::gpu
