@@ -1,0 +1,92 @@
+"""Looks for a scheduling fault of ptxas in the kernels as built for sm_90.
+
+CS2R zeroes a pair of registers in 9 cycles. If a predicated instruction then writes the pair, ptxas
+13.0 to 13.2 may let a reader wait for that one alone, and lanes with the predicate off read the old
+value. `pointer = wanted ? base + offset : nullptr` in a tight loop has caused illegal accesses so.
+The cure is to reshape the source at the reported place.
+"""
+
+import os
+import re
+import subprocess
+from typing import NamedTuple
+
+import pytest
+
+ZEROING_CYCLES = 9
+LISTED = re.compile(r"/\*([0-9a-f]+)\*/\s+(@\S+ )?(\S+) ?(.*?) ?;\s+/\* \w+ \*/\s+/\* (\w+) \*/")
+
+
+class Instruction(NamedTuple):
+    address: str
+    predicated: bool
+    opcode: str
+    operands: list[str]
+    stall: int
+
+
+def instructions_in(listing):
+    return [
+        Instruction(address, bool(predicate), opcode, operands.split(", "), int(high, 16) >> 41 & 15)
+        for address, predicate, opcode, operands, high in LISTED.findall(listing)
+    ]
+
+
+def is_read_early(zeroing, following):
+    first = int(zeroing.operands[0][1:])
+    pair = {f"R{first}", f"R{first + 1}"}
+    cycles = zeroing.stall
+    overwritten = False
+    for instruction in following:
+        if cycles >= ZEROING_CYCLES:
+            break
+        stores = instruction.opcode.startswith(("ST", "RED"))
+        sources = instruction.operands[0 if stores else 1 :]
+        if pair & set(re.findall(r"\bR\d+", " ".join(sources))):
+            return overwritten
+        if instruction.operands[0] in pair:
+            if not instruction.predicated:
+                break
+            overwritten = True
+        cycles += instruction.stall
+    return False
+
+
+def early_reads(listing):
+    found = []
+    for function in listing.split("Function : ")[1:]:
+        code = instructions_in(function)
+        found += [
+            f"{function.split()[0]} at {instruction.address}"
+            for index, instruction in enumerate(code)
+            if (instruction.opcode, instruction.operands[-1]) == ("CS2R", "SRZ")
+            and not instruction.predicated
+            and is_read_early(instruction, code[index + 1 : index + 1 + ZEROING_CYCLES])
+        ]
+    return found
+
+
+def listing_with(zeroing_stall):
+    lines = [
+        ("CS2R R30, SRZ", zeroing_stall),
+        ("@!P4 IMAD.WIDE.U32 R30, R10, 0x8, R42", 3),
+        ("ISETP.NE.U32.AND P3, PT, R30, RZ, PT", 4),
+    ]
+    return "Function : copy\n" + "".join(
+        f"/*{16 * index:04x}*/ {text} ; /* 0x0 */\n /* {stall << 41:#x} */\n"
+        for index, (text, stall) in enumerate(lines)
+    )
+
+
+def test_the_fault_is_recognised():
+    assert early_reads(listing_with(zeroing_stall=2)) == ["copy at 0000"]
+    assert early_reads(listing_with(zeroing_stall=6)) == []
+
+
+def test_no_kernel_reads_a_register_early():
+    command = [os.environ["HOTROW_CUOBJDUMP"], "-sass", "-arch=sm_90", os.environ["HOTROW_PROGRAM"]]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    if "Function : " not in listing:
+        pytest.skip("not built for sm_90")
+    assert any(instruction.opcode == "CS2R" for instruction in instructions_in(listing))
+    assert early_reads(listing) == []
