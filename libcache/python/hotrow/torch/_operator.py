@@ -35,6 +35,8 @@ def look_up(
     dtype: torch.dtype,
 ) -> Tensor:
     out = keys.new_empty(shape, dtype=dtype)
+    if out.is_cpu:
+        out.zero_()  # On all cores. The copy from the GPU would take its page faults on one.
     if mode == COPY:
         table.find(keys.contiguous(), out, None, keys_per_table)
     else:
