@@ -27,7 +27,9 @@ class Instruction(NamedTuple):
 
 def instructions_in(listing):
     return [
-        Instruction(address, bool(predicate), opcode, operands.split(", "), int(high, 16) >> 41 & 15)
+        Instruction(
+            address, bool(predicate), opcode, operands.split(", "), int(high, 16) >> 41 & 15
+        )
         for address, predicate, opcode, operands, high in LISTED.findall(listing)
     ]
 

@@ -16,7 +16,7 @@ namespace {
 /// No GPU runs out of address translations for less.
 constexpr std::size_t kLeastCalibratedBytes = 128 << 20;
 /// Below these, the round trip to a thread, or a sort, takes longer than it saves.
-constexpr std::uint32_t kLeastThreadedRows = 256;
+constexpr std::uint32_t kLeastThreadedRows = 512;
 constexpr std::uint32_t kLeastSortedRows = 1 << 12;
 constexpr std::uint32_t kMailboxBlocks = kOutboxes;
 constexpr std::uint32_t kMostInPlaceBlocks = 32;

@@ -12,6 +12,8 @@ namespace {
 constexpr int kShareBits = 16;
 /// So many rows take long enough to fetch for all other work to be done meanwhile.
 constexpr std::uint32_t kLongFetch = 512;
+/// Fewer misses would be posted a few at a time, and such writes to a polled line are slow.
+constexpr std::uint32_t kLeastPostedEarly = 2048;
 
 /// The distinct misses to expect, going by the last lookup.
 __device__ std::uint32_t expected_misses(const LookupOperation& lookup, const Turn& turn) {
@@ -40,7 +42,7 @@ __device__ Approach prepare(const LookupOperation& lookup, Turn& turn) {
     atomicOr(&turn.progress->stalled_pairs[multiprocessor_pair() / 32],
              1U << multiprocessor_pair() % 32);
   }
-  const bool posts = likely.uses_threads && !likely.sorts;
+  const bool posts = likely.uses_threads && !likely.sorts && misses >= kLeastPostedEarly;
   if (posts && Crew::whole_grid().thread() == 0) {
     turn.progress->mailbox_rounds = 1;
     announce(lookup.route.mailbox, {turn.mail.rounds + 1, Job::read, Announcement::kUncounted});

@@ -126,22 +126,12 @@ __device__ inline void make_entries(const LookupOperation& lookup, Turn& turn, c
 /// The keys that a warp probes next.
 struct KeyGroup {
   std::uint32_t first;
-  /// The first and last word of this lane's key. It is read a step ahead and widened only when it
-  /// is needed, since that waits for it.
-  std::int32_t words[2]{};
+  /// This lane's, which is read a step ahead.
+  std::int64_t key;
 
-  __device__ KeyGroup(const LookupOperation& lookup, std::uint32_t first) : first(first) {
-    if (lane() >= lanes(lookup)) return;
-    const std::byte* key = lookup.keys.data + std::size_t{position()} * lookup.keys.width;
-    words[0] = *reinterpret_cast<const std::int32_t*>(key);
-    words[1] =
-        *reinterpret_cast<const std::int32_t*>(key + lookup.keys.width - sizeof(std::int32_t));
-  }
+  __device__ KeyGroup(const LookupOperation& lookup, std::uint32_t first)
+      : first(first), key(lane() < lanes(lookup) ? lookup.keys[position()] : 0) {}
 
-  __device__ std::int64_t key(const LookupOperation& lookup) const {
-    if (lookup.keys.width != sizeof words) return words[0];
-    return std::int64_t{words[1]} << 32 | static_cast<std::uint32_t>(words[0]);
-  }
   __device__ std::uint32_t position() const { return first + lane(); }
   __device__ std::uint32_t lanes(const LookupOperation& lookup) const {
     return min(lookup.keys_per_warp, lookup.key_count - min(first, lookup.key_count));
@@ -170,7 +160,7 @@ __device__ inline ProbedKey probe_group(const LookupOperation& lookup, Turn& tur
   const bool has_key = lane() < group.lanes(lookup);
   const bool has_mask = has_key && lookup.hits != nullptr;
   const std::uint8_t mask = has_mask ? lookup.hits[position / 8] : 0;
-  const ProbedKey key = has_key ? probe_key(lookup, turn, position, group.key(lookup),
+  const ProbedKey key = has_key ? probe_key(lookup, turn, position, group.key,
                                             (mask >> position % 8 & 1) != 0, touches)
                                 : ProbedKey{};
   const bool hit = key.source.kind() == Source::cache;
