@@ -46,11 +46,10 @@ __device__ __forceinline__ void sum_and_add(const WriteOperation& write, Turn& t
       [&](std::uint32_t item, std::uint32_t quad) {
         const std::uint32_t index = list[item];
         const Entry entry = scratch.entries[index];
-        if (!sums_heavy && heavy_blocks != 0 && delta_count(entry) > kLightBag) return;
+        if (!sums_heavy && heavy_blocks != 0 && bag_of(entry).size() > kLightBag) return;
         if (!is_summed(write, entry)) return;
-
         const steps::Quad sum =
-            delta_count(entry) == 1
+            bag_of(entry).size() == 0
                 ? steps::decode(deltas.dtype, steps::load_quad(deltas, write.rows[index], quad))
                 : sum_bag<kRunsInFlight>(write, deltas, bag_of(entry), quad, term_at).values;
         if (entry.slot != kNone)
@@ -76,7 +75,8 @@ __device__ inline void accumulate(const WriteOperation& write, Turn& turn) {
   } else {
     sum_and_add(write, turn, format, deltas);
   }
-  turn.sync_grid();
+  // Only the movers need other blocks' sums.
+  if (write.cache.writes_through) turn.sync_grid();
 }
 
 }  // namespace hotrow::gpu

@@ -13,6 +13,8 @@ namespace hotrow::gpu {
 struct Bag {
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
+
+  __device__ std::uint32_t size() const { return end - begin; }
 };
 
 __device__ inline steps::RowFormat with_alignment(steps::RowFormat format, const std::byte* rows,

@@ -7,14 +7,11 @@
 
 // Puts each repeated key's deltas in batch order, as a bag of `Scratch::ordered`. They are counted,
 // grouped in any order, and ranked within their bag, in a quarter of the time of sorting the batch.
-// An entry's `order` counts down from kNone here, and its `next` is where its bag begins.
+// An entry's `order` counts down from kNone here. Its bag then runs from its `next` to its
+// `position`, and is empty for a key that has one delta or is not summed.
 namespace hotrow::gpu {
 
-__device__ inline std::uint32_t delta_count(const Entry& entry) { return kNone - entry.order; }
-
-__device__ inline Bag bag_of(const Entry& entry) {
-  return {entry.next, entry.next + delta_count(entry)};
-}
+__device__ inline Bag bag_of(const Entry& entry) { return {entry.next, entry.position}; }
 
 __device__ inline bool is_summed(const WriteOperation& write, const Entry& entry) {
   return entry.slot != kNone || write.cache.writes_through;
@@ -52,10 +49,13 @@ __device__ inline void make_room_for_bags(const WriteOperation& write, Turn& tur
   for (std::uint32_t item = grid.thread(); item - threadIdx.x < count; item += grid.threads()) {
     const std::uint32_t index = item < count ? write.scratch.listed[item] : 0;
     Entry& entry = write.scratch.entries[index];
-    const std::uint32_t deltas = item < count && is_summed(write, entry) ? delta_count(entry) : 0;
-    const std::uint32_t begin =
-        take_places_by_block(turn.progress->grouped_deltas, deltas > 1 ? deltas : 0);
-    if (item < count) entry.next = deltas > 1 ? begin : kNone;
+    const std::uint32_t deltas = item < count && is_summed(write, entry) ? kNone - entry.order : 0;
+    const std::uint32_t places = deltas > 1 ? deltas : 0;
+    const std::uint32_t begin = take_places_by_block(turn.progress->grouped_deltas, places);
+    if (item < count) {
+      entry.next = begin;
+      entry.position = begin + places;
+    }
     if (deltas > kLightBag)
       write.scratch.heavy_entries[atomicAdd(&turn.progress->heavy_entries, 1)] = index;
     if (needs_windows(write, deltas))
@@ -108,8 +108,8 @@ __device__ inline void order_deltas(const WriteOperation& write, const Turn& tur
   const Crew grid = Crew::whole_grid();
   grid.for_each(write.key_count, [&](std::uint32_t position) {
     if (scratch.sources[position] == kNone) return;
-    const std::uint32_t begin = scratch.entries[scratch.sources[position]].next;
-    if (begin != kNone) scratch.grouped[begin + scratch.arrivals[position]] = position;
+    const Bag bag = bag_of(scratch.entries[scratch.sources[position]]);
+    if (bag.size() != 0) scratch.grouped[bag.begin + scratch.arrivals[position]] = position;
   });
   turn.sync_grid();
 
@@ -126,7 +126,7 @@ __device__ inline void order_deltas(const WriteOperation& write, const Turn& tur
     if (place >= turn.known.grouped_deltas) continue;
     const std::uint32_t position = scratch.grouped[place];
     const Bag bag = bag_of(scratch.entries[scratch.sources[position]]);
-    if (needs_windows(write, bag.end - bag.begin)) continue;
+    if (needs_windows(write, bag.size())) continue;
     std::uint32_t rank = 0;
 #pragma unroll 8
     for (std::uint32_t other = bag.begin; other < bag.end; ++other)

@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   if (has_second_stage) {
     if (roles.sorts) sort_by_address(lookup, turn);
     if (roles.moves)
-      Transfer(lookup, turn, Job::read, landing_rows(lookup), false)
+      Transfer(lookup, turn, Job::read, landing_rows(lookup), RowAt::entry)
           .marking(pools_early)
           .run(roles);
     // Learning waits on memory more than it uses it, so most blocks start on the hits at once.

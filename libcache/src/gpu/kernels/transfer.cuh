@@ -14,17 +14,19 @@
 // the front while some blocks work in place from the back. They meet wherever their speeds put it.
 namespace hotrow::gpu {
 
+/// What gives the number of an entry's row on the device: its slot, its position, or its own index.
+enum class RowAt : std::uint8_t { slot, position, entry };
+
 class Transfer {
  public:
-  /// An entry's row on the device is the one of `rows` at its slot, or else at its position. For
-  /// Job::add those are fp32 sums.
-  __device__ Transfer(const Operation& operation, Turn& turn, Job job, Rows rows, bool by_slot)
+  /// For Job::add, `rows` are fp32 sums.
+  __device__ Transfer(const Operation& operation, Turn& turn, Job job, Rows rows, RowAt row_at)
       : operation_(operation),
         turn_(turn),
         list_(operation.scratch.listed),
         rows_(rows),
         job_(job),
-        by_slot_(by_slot) {}
+        row_at_(row_at) {}
 
   /// Has each row that is read marked as landed in `Scratch::sources`.
   __device__ Transfer& marking(bool marks) {
@@ -65,8 +67,10 @@ class Transfer {
   }
 
   /// Null for an entry that was refused a slot.
-  __device__ std::byte* device_row(const Entry& entry) const {
-    const std::uint32_t index = by_slot_ ? entry.slot : entry.position;
+  __device__ std::byte* device_row(std::uint32_t item) const {
+    const std::uint32_t index = row_at_ == RowAt::entry  ? list_[item]
+                                : row_at_ == RowAt::slot ? entry(item).slot
+                                                         : entry(item).position;
     return index == kNone ? nullptr : rows_[index];
   }
 
@@ -76,7 +80,7 @@ class Transfer {
 
   /// Each of a warp's first `lanes` lanes copies its item's row from or to `host_row`.
   __device__ void copy(std::uint32_t item, std::uint32_t lanes, std::byte* host_row) const {
-    std::byte* row = item != kNone ? device_row(entry(item)) : nullptr;
+    std::byte* row = item != kNone ? device_row(item) : nullptr;
     copy_rows(job_ == Job::read ? RowCopy{host_row, row} : RowCopy{row, host_row}, lanes,
               static_cast<std::uint32_t>(rows_.row_bytes), operation_.access_bytes);
     if (!marks_) return;
@@ -91,8 +95,7 @@ class Transfer {
   }
 
   __device__ void add_in_place(std::uint32_t item, std::uint32_t quad) const {
-    steps::add_sums_to_quad(operation_.cache.format, table_row(item), quad,
-                            device_row(entry(item)));
+    steps::add_sums_to_quad(operation_.cache.format, table_row(item), quad, device_row(item));
   }
 
   __device__ void copy_chunk(const Round& round, std::uint32_t chunk, std::byte* box) const {
@@ -231,7 +234,7 @@ class Transfer {
   const std::uint32_t* list_;
   Rows rows_;
   Job job_;
-  bool by_slot_;
+  RowAt row_at_;
   bool marks_ = false;
 };
 

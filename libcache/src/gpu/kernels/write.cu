@@ -57,7 +57,7 @@ __device__ bool drains(const WriteOperation& write) {
   return is_update(write.kind) && write.cache.writes_through;
 }
 
-/// Gives each entry its slot and, but for update_accumulate, the position of its last appearance.
+/// Gives each entry its slot and the position of its last appearance, which sums have no use for.
 __device__ void locate_entries(const WriteOperation& write, Turn& turn) {
   const steps::DirectoryRef& directory = write.cache.directory;
   std::uint32_t present = 0;
@@ -69,10 +69,7 @@ __device__ void locate_entries(const WriteOperation& write, Turn& turn) {
     const std::uint32_t slot = directory.probe(entry.id, place);
     if (drains(write)) DrainMark(write.cache, entry.id).set();
     ++(slot == kNone ? absent : present);
-    locate(
-        entry, slot,
-        write.kind == OperationKind::update_accumulate ? index : write.key_count - 1 - entry.order,
-        place);
+    locate(entry, slot, write.key_count - 1 - entry.order, place);
     if (is_insert(write.kind) && !write.host_decides) {
       entry.next = link_into_set(write, index, place.set);
     }
@@ -117,6 +114,19 @@ __device__ void insert(const WriteOperation& write, Turn& turn) {
   }
 }
 
+__device__ Transfer transfer_of(const WriteOperation& write, Turn& turn) {
+  if (write.kind == OperationKind::insert_from_uvm)
+    return {write, turn, Job::read, write.cache.rows, RowAt::slot};
+  if (write.kind == OperationKind::update_accumulate)
+    return {write, turn, Job::add, sum_rows(write), RowAt::entry};
+  const ConstRows& given = write.rows;
+  return {write,
+          turn,
+          Job::write,
+          {const_cast<std::byte*>(given.data), given.count, given.row_bytes, given.stride},
+          RowAt::position};
+}
+
 /// For the movers of an update, once all its rows are in the tables.
 __device__ void end_drain(const WriteOperation& write, const Turn& turn, Crew movers) {
   // A lookup that finds a mark gone reads the row at once.
@@ -150,13 +160,7 @@ __device__ void move_rows(const WriteOperation& write, Turn& turn) {
   if (!reads || !roles.moves) Turn::release(write);
   if (!roles.moves) return;
 
-  const bool adds = write.kind == OperationKind::update_accumulate;
-  const ConstRows& given = write.rows;
-  const Rows rows =
-      reads  ? write.cache.rows
-      : adds ? sum_rows(write)
-             : Rows{const_cast<std::byte*>(given.data), given.count, given.row_bytes, given.stride};
-  Transfer(write, turn, reads ? Job::read : adds ? Job::add : Job::write, rows, reads).run(roles);
+  transfer_of(write, turn).run(roles);
   roles.movers.sync(turn.progress->mover_arrivals);
   if (roles.movers.thread() == 0) close_mailbox(write, turn, *turn.progress);
   if (reads) {
