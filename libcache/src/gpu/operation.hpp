@@ -87,7 +87,6 @@ static_assert(sizeof(Findings) == 4 * kWarp);
 /// It starts as zeros. What is polled, and what is claimed, has a line apart.
 struct Progress : Findings {
   alignas(128) std::uint32_t arrived_blocks;
-
   alignas(128) std::uint32_t arrivals;
 
   alignas(128) std::uint32_t mover_arrivals;
@@ -100,6 +99,8 @@ struct Progress : Findings {
 
   /// For even and odd rounds: chunks claimed from the front (low half) and the back (high half).
   alignas(128) std::uint64_t claims[2];
+  /// The first row of the furthest chunk that a host thread has delivered.
+  std::uint32_t furthest_delivery;
   /// One count for each bit of a search for the last admissible position.
   std::uint32_t earlier_misses[32];
 };

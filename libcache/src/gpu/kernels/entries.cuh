@@ -155,7 +155,6 @@ __device__ void settle(const Operation& operation, Turn& turn, std::uint32_t set
                        const steps::OfferRule& rule, std::uint32_t last_order,
                        OnAdmission on_admission) {
   const steps::DirectoryRef& directory = operation.cache.directory;
-
   const std::uint32_t absent =
       steps::settle_set(directory, operation.scratch.entries, set, rule, last_order,
                         [&](const steps::Admission& admission) {

@@ -47,7 +47,6 @@ __device__ inline void pool_bags(const LookupOperation& lookup, const Turn& turn
   const Pooling& pooling = lookup.pooling;
   const steps::RowFormat format =
       with_alignment(lookup.cache.format, lookup.cache.rows.data, lookup.cache.rows.stride);
-
   const auto bags = static_cast<std::uint32_t>(lookup.output.count);
   const bool broken = turn.known.first_broken_offset != 0;
   const auto bag_at = [&](std::uint32_t bag) {

@@ -98,8 +98,12 @@ class Transfer {
     steps::add_sums_to_quad(operation_.cache.format, table_row(item), quad, device_row(item));
   }
 
+  __device__ std::uint32_t first_row(const Round& round, std::uint32_t chunk) const {
+    return round.first + chunk * mailbox().chunk_rows;
+  }
+
   __device__ void copy_chunk(const Round& round, std::uint32_t chunk, std::byte* box) const {
-    const std::uint32_t first = round.first + chunk * mailbox().chunk_rows;
+    const std::uint32_t first = first_row(round, chunk);
     const std::uint32_t rows = mailbox().rows_in_chunk(chunk, round.rows);
     const Crew block = Crew::this_block();
     block.for_each_group(rows, block.group_for(rows), [&](std::uint32_t row, std::uint32_t lanes) {
@@ -160,7 +164,7 @@ class Transfer {
         if (serves_mailbox && job_ != Job::read) return send(round, chunk, crew.rank);
         if (serves_mailbox && receive(round, chunk)) return;
         const std::uint32_t chunk_rows = mailbox().rows_in_chunk(chunk, rows);
-        in_place(Crew::this_block(), first + chunk * mailbox().chunk_rows, chunk_rows);
+        in_place(Crew::this_block(), first_row(round, chunk), chunk_rows);
       });
     }
     // The host judges its threads by when the round ends, and a lookup may go on long after.
@@ -189,17 +193,25 @@ class Transfer {
   }
 
   /// Waits for a thread only as long as the blocks that read in place would take to reach the
-  /// chunk, so a lookup never depends on one.
+  /// chunk, so a lookup never depends on one. Threads take chunks in order, so one that is
+  /// overtaken and stays behind has lost its core, and is given up sooner.
   __device__ bool arrives_in_time(const Round& round, std::uint32_t chunk) const {
-    std::uint64_t deadline = 0;
-    while (!is_done(round, chunk)) {
+    constexpr std::uint64_t kFillNanoseconds = 12'000;
+    const std::uint64_t in_place_nanoseconds = route().chunk_nanoseconds;
+    for (std::uint64_t deadline = ~std::uint64_t{0}; !is_done(round, chunk);) {
       const std::uint64_t claims = DeviceAtomic<std::uint64_t>(*round.claims).load(kRelaxed);
-      if (deadline == 0 && front_claims(claims) + back_claims(claims) >= round.chunks) {
+      const std::uint32_t furthest =
+          DeviceAtomic<std::uint32_t>(turn_.progress->furthest_delivery).load(kRelaxed);
+      const std::uint64_t now = nanoseconds();
+      if (front_claims(claims) + back_claims(claims) >= round.chunks) {
         const std::uint32_t behind = min(front_claims(claims) - chunk, route().mailbox_blocks);
-        deadline = nanoseconds() + std::uint64_t{behind} * route().chunk_nanoseconds;
+        deadline = min(deadline, now + behind * in_place_nanoseconds);
       }
-      if (deadline != 0 && nanoseconds() > deadline) return false;
+      if (furthest > first_row(round, chunk))
+        deadline = min(deadline, now + kFillNanoseconds + in_place_nanoseconds);
+      if (now > deadline) return false;
     }
+    atomicMax(&turn_.progress->furthest_delivery, first_row(round, chunk));
     return true;
   }
 
