@@ -156,11 +156,23 @@ bool HostThreads::serve_chunk() {
   } while (!claims_.compare_exchange_weak(seen, claim + 1, std::memory_order_relaxed));
 
   const auto chunk = static_cast<std::uint32_t>(claim - first_claim);
+  if (most_rows == Announcement::kUncounted) await_last_id(announced, chunk);
   mover_.prefetch(chunk);
   const std::uint32_t rows = await_chunk(round, chunk);
   if (rows == 0) return false;
   mover_.move(round, job, chunk, rows);
   return true;
+}
+
+// A thread that follows ids as they land takes each line back from the link in mid-write. The
+// writes behind it then go one at a time, and a lookup of narrow rows takes three times as long.
+void HostThreads::await_last_id(const Announcement& open, std::uint32_t chunk) const {
+  constexpr int kPausesBetweenLooks = 16;
+  PostedId& last = mailbox_.ids_of(chunk)[mailbox_.chunk_rows - 1];
+  while (read(mailbox_.header->announcement) == open.word() && !read(last).is_of(open.round) &&
+         !stopping_) {
+    for (int pause = 0; pause < kPausesBetweenLooks; ++pause) relax();
+  }
 }
 
 std::uint32_t HostThreads::await_chunk(std::uint64_t round, std::uint32_t chunk) const {

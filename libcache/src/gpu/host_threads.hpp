@@ -47,6 +47,8 @@ class HostThreads {
   std::uint64_t last_claim(const Announcement& round) const;
   /// Returns false if there was nothing to claim.
   bool serve_chunk();
+  /// Waits until the chunk of an uncounted round is likely to be all there, or the count is.
+  void await_last_id(const Announcement& open, std::uint32_t chunk) const;
   /// Returns the chunk's rows once it is all there, or 0 if the round ends without it.
   std::uint32_t await_chunk(std::uint64_t round, std::uint32_t chunk) const;
 
