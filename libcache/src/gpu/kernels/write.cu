@@ -25,7 +25,7 @@ __device__ std::uint32_t first_twin(RowId id, bool takes_part) {
 
 /// Lists the distinct keys, a thread for each from the last one down. It touches only the context's
 /// memory, so it runs before the turn.
-__global__ void __launch_bounds__(kBlockThreads, 2 * kBlocksPerMultiprocessor)
+__global__ void __launch_bounds__(kBlockThreads)
     collect_kernel(const __grid_constant__ WriteOperation write) {
   Progress& progress = current_progress(write);
   const std::uint32_t order = Crew::whole_grid().thread();
