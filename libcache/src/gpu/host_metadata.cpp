@@ -2,6 +2,7 @@
 
 #include "cpu/ledger_engine.hpp"
 #include "gpu/launcher.hpp"
+#include "gpu/layout.hpp"
 
 namespace hotrow::gpu {
 namespace {
@@ -15,7 +16,9 @@ class HostMetadataContext final : public cpu::LedgerContext {
         router_(cache.router()),
         to_host_(MemorySpace::device, MemorySpace::pinned, setup_.allocator),
         placements_(setup_.config.max_batch, MemorySpace::pinned, setup_.allocator),
-        launcher_(cache, stream, nullptr) {}
+        launcher_(cache, stream, nullptr) {
+    to_host_.reserve(kHostCopies, host_copy_bytes(setup_.config));
+  }
 
   void lookup(const Lookup& lookup) override {
     const OnDevice launcher = on_device();

@@ -41,4 +41,10 @@ steps::DirectoryRef directory_in(std::byte* block, const Geometry& geometry, boo
 /// With the metadata on the host, the device keeps only what a probe reads.
 std::size_t device_metadata_bytes(const EngineSetup& setup);
 
+/// Each context then has pinned copies of a call's keys, and of its mask or offsets.
+inline constexpr std::size_t kHostCopies = 2;
+inline std::size_t host_copy_bytes(const Config& config) {
+  return (config.max_batch + 1) * sizeof(std::int64_t);
+}
+
 }  // namespace hotrow::gpu

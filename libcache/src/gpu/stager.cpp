@@ -6,6 +6,10 @@
 
 namespace hotrow::gpu {
 
+void Stager::reserve(std::size_t count, std::size_t bytes) {
+  while (stand_ins_.size() < count) stand_ins_.push_back({.memory = {bytes, space_, allocator_}});
+}
+
 void Stager::begin(Stream stream, bool captured) {
   if (used_ != 0) synchronize(stream_);  // The last call failed with copies under way.
   used_ = 0;

@@ -18,6 +18,9 @@ class Stager {
   Stager(MemorySpace unreachable, MemorySpace space, std::shared_ptr<Allocator> allocator)
       : unreachable_(unreachable), space_(space), allocator_(std::move(allocator)) {}
 
+  /// Before any call: makes `count` stand-ins of `bytes` each.
+  void reserve(std::size_t count, std::size_t bytes);
+
   void begin(Stream stream, bool captured);
 
   /// Each replaces its argument by the stand-in, if it needs one.

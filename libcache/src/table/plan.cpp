@@ -23,7 +23,9 @@ MemoryPlan plan_memory(const Config& config, std::span<const BackingTable> backi
   }
   plan.each_context = {
       sizeof(gpu::ContextState) + gpu::scratch_layout(setup, config.max_batch).bytes,
-      config.modify_on_gpu ? sizeof(Fault) : config.max_batch * sizeof(gpu::Placement)};
+      config.modify_on_gpu ? sizeof(Fault)
+                           : config.max_batch * sizeof(gpu::Placement) +
+                                 gpu::kHostCopies * gpu::host_copy_bytes(config)};
   return plan;
 }
 
