@@ -8,4 +8,4 @@ add_test(NAME machine-code
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(machine-code PROPERTIES ENVIRONMENT
   "HOTROW_CUOBJDUMP=${HOTROW_CUOBJDUMP};HOTROW_PROGRAM=$<TARGET_FILE:hotrow>")
-set_tests_properties(machine-code PROPERTIES SKIP_REGULAR_EXPRESSION "passed, 1 skipped")
+set_tests_properties(machine-code PROPERTIES SKIP_REGULAR_EXPRESSION "passed, [0-9]+ skipped")

@@ -6,12 +6,8 @@ value. `pointer = wanted ? base + offset : nullptr` in a tight loop has caused i
 The cure is to reshape the source at the reported place.
 """
 
-import os
 import re
-import subprocess
 from typing import NamedTuple
-
-import pytest
 
 ZEROING_CYCLES = 9
 LISTED = re.compile(r"/\*([0-9a-f]+)\*/\s+(@\S+ )?(\S+) ?(.*?) ?;\s+/\* \w+ \*/\s+/\* (\w+) \*/")
@@ -55,17 +51,14 @@ def is_read_early(zeroing, following):
 
 
 def early_reads(listing):
-    found = []
-    for function in listing.split("Function : ")[1:]:
-        code = instructions_in(function)
-        found += [
-            f"{function.split()[0]} at {instruction.address}"
-            for index, instruction in enumerate(code)
-            if (instruction.opcode, instruction.operands[-1]) == ("CS2R", "SRZ")
-            and not instruction.predicated
-            and is_read_early(instruction, code[index + 1 : index + 1 + ZEROING_CYCLES])
-        ]
-    return found
+    code = instructions_in(listing)
+    return [
+        instruction.address
+        for index, instruction in enumerate(code)
+        if (instruction.opcode, instruction.operands[-1]) == ("CS2R", "SRZ")
+        and not instruction.predicated
+        and is_read_early(instruction, code[index + 1 : index + 1 + ZEROING_CYCLES])
+    ]
 
 
 def listing_with(zeroing_stall):
@@ -74,21 +67,21 @@ def listing_with(zeroing_stall):
         ("@!P4 IMAD.WIDE.U32 R30, R10, 0x8, R42", 3),
         ("ISETP.NE.U32.AND P3, PT, R30, RZ, PT", 4),
     ]
-    return "Function : copy\n" + "".join(
+    return "".join(
         f"/*{16 * index:04x}*/ {text} ; /* 0x0 */\n /* {stall << 41:#x} */\n"
         for index, (text, stall) in enumerate(lines)
     )
 
 
 def test_the_fault_is_recognised():
-    assert early_reads(listing_with(zeroing_stall=2)) == ["copy at 0000"]
+    assert early_reads(listing_with(zeroing_stall=2)) == ["0000"]
     assert early_reads(listing_with(zeroing_stall=6)) == []
 
 
-def test_no_kernel_reads_a_register_early():
-    command = [os.environ["HOTROW_CUOBJDUMP"], "-sass", "-arch=sm_90", os.environ["HOTROW_PROGRAM"]]
-    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    if "Function : " not in listing:
-        pytest.skip("not built for sm_90")
-    assert any(instruction.opcode == "CS2R" for instruction in instructions_in(listing))
-    assert early_reads(listing) == []
+def test_no_kernel_reads_a_register_early(kernels):
+    assert any(
+        instruction.opcode == "CS2R"
+        for listing in kernels.values()
+        for instruction in instructions_in(listing)
+    )
+    assert [(name, at) for name, listing in kernels.items() for at in early_reads(listing)] == []

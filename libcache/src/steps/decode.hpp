@@ -56,14 +56,17 @@ HOTROW_HOST_DEVICE Words<kWords> load_bytes(const std::byte* from, std::uint32_t
   if (bytes == sizeof words && (aligned || address % sizeof words == 0)) {
     return *reinterpret_cast<const Words<kWords>*>(from);
   }
-  const bool even = aligned || (address | bytes) % 2 == 0;
-  HOTROW_UNROLL
-  for (std::uint32_t at = 0; at < sizeof words; at += 2) {
-    if (at >= bytes) break;
-    const auto* pair = reinterpret_cast<const std::uint8_t*>(from + at);
-    const std::uint32_t half = even ? *reinterpret_cast<const std::uint16_t*>(pair)
-                                    : pair[0] | (at + 1 < bytes ? pair[1] << 8 : 0);
-    words.of[at / 4] |= half << (at % 4 * 8);
+  const auto load_by = [&]<class Unit>(Unit) {
+    HOTROW_UNROLL
+    for (std::uint32_t at = 0; at < sizeof words; at += sizeof(Unit)) {
+      const std::uint32_t unit = at < bytes ? *reinterpret_cast<const Unit*>(from + at) : 0;
+      words.of[at / 4] |= unit << (at % 4 * 8);
+    }
+  };
+  if (aligned || (address | bytes) % 2 == 0) {
+    load_by(std::uint16_t{});
+  } else {
+    load_by(std::uint8_t{});
   }
 #else
   if (bytes == sizeof words) {

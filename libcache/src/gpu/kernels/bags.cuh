@@ -32,17 +32,23 @@ template <class TermAt>
 __device__ steps::Sum sum_run(steps::RowFormat format, std::uint32_t quad, std::uint32_t begin,
                               std::uint32_t bag_end, TermAt term_at) {
   const std::uint32_t end = steps::run_end(begin, bag_end);
-  steps::Sum sum;
-  const auto sums_as = [&](Dtype dtype) {
-    if (!format.aligned || format.dtype != dtype) return false;
-    sum = steps::sum_run({dtype, format.elements, true}, quad, begin, end, term_at);
-    return true;
+  const auto sum_as = [&](Dtype dtype) {
+    return steps::sum_run({dtype, format.elements, true}, quad, begin, end, term_at);
   };
-  if (sums_as(Dtype::float32) || sums_as(Dtype::float16) || sums_as(Dtype::bfloat) ||
-      sums_as(Dtype::quint8_rowwise_f32) || sums_as(Dtype::quint4_rowwise_f16)) {
-    return sum;
+  switch (format.aligned ? format.dtype : Dtype::unknown) {
+    case Dtype::float32:
+      return sum_as(Dtype::float32);
+    case Dtype::float16:
+      return sum_as(Dtype::float16);
+    case Dtype::bfloat:
+      return sum_as(Dtype::bfloat);
+    case Dtype::quint8_rowwise_f32:
+      return sum_as(Dtype::quint8_rowwise_f32);
+    case Dtype::quint4_rowwise_f16:
+      return sum_as(Dtype::quint4_rowwise_f16);
+    default:
+      return steps::sum_run(format, quad, begin, end, term_at);
   }
-  return steps::sum_run(format, quad, begin, end, term_at);
 }
 
 /// Sums the later runs of long bags. `bag_around(position)` gives the bag that holds one of the
