@@ -41,7 +41,7 @@ Worker::Worker(const Settings& settings, const Table& table, VersionOracle& orac
       generator_(Workload{
           .rows = table.backing()[0].rows.count, .batch = settings.batch, .seed = settings.seed}
                      .generator()),
-      seed_(random_bits(settings.seed, number)),
+      dice_(random_bits(settings.seed, number)),
       keys_(most_keys_, on_gpu_or_host(table, MemorySpace::device)),
       rows_(most_keys_ * row_floats_, keys_.span().space),
       host_indices_(writes() ? most_keys_ : kSampledKeys,
@@ -52,19 +52,14 @@ Worker::Worker(const Settings& settings, const Table& table, VersionOracle& orac
 }
 
 std::optional<std::string> Worker::step(Work& work) {
-  const std::uint64_t batch = below(std::uint64_t{1} << 35);
+  const std::uint64_t batch = dice_.below(std::uint64_t{1} << 35);
   if (!writes()) return look_up(batch, work);
   write(batch, work);
   return {};
 }
 
-std::uint64_t Worker::below(std::uint64_t bound) {
-  return multiply_high(random_bits(seed_, draws_++), bound);
-}
-
 std::size_t Worker::any_size(std::size_t most) {
-  const double size =
-      std::pow(static_cast<double>(most + 1), unit_interval(random_bits(seed_, draws_++)));
+  const double size = std::pow(static_cast<double>(most + 1), dice_.unit());
   return std::min(static_cast<std::size_t>(size), most);
 }
 
@@ -73,9 +68,10 @@ Rows Worker::rows_in(const Buffer<float>& buffer, std::size_t count) const {
 }
 
 std::optional<std::string> Worker::look_up(std::uint64_t batch, Work& work) {
-  const std::size_t size = large_ ? most_keys_ - below(most_keys_ / 2) : any_size(most_keys_);
-  const bool pools = below(3) == 0;
-  const std::size_t bag = pools ? 1 + below(std::min(size, VersionOracle::kMostKeysInBag)) : 1;
+  const std::size_t size = large_ ? most_keys_ - dice_.below(most_keys_ / 2) : any_size(most_keys_);
+  const bool pools = dice_.below(3) == 0;
+  const std::size_t bag =
+      pools ? 1 + dice_.below(std::min(size, VersionOracle::kMostKeysInBag)) : 1;
   const Rows rows = rows_in(rows_, size / bag);
   const Span<std::int64_t> keys = keys_.span().slice(0, rows.count * bag);
 
@@ -86,7 +82,7 @@ std::optional<std::string> Worker::look_up(std::uint64_t batch, Work& work) {
   const auto sampled_bag = [&](std::size_t i) {
     return std::span(sampled_keys).subspan(i * bag, bag);
   };
-  const std::size_t shift = below(rows.count);
+  const std::size_t shift = dice_.below(rows.count);
   for (std::size_t i = 0; i < places.size; ++i) {
     places[i] = static_cast<std::int64_t>((shift + i * rows.count / places.size) % rows.count);
     for (std::size_t j = 0; j < bag; ++j) {
@@ -117,7 +113,7 @@ void Worker::write(std::uint64_t batch, Work& work) {
       OperationKind::update,          OperationKind::update_accumulate,
       OperationKind::update,          OperationKind::update_accumulate,
       OperationKind::insert_from_uvm, OperationKind::erase};
-  const OperationKind kind = kKinds[below(std::size(kKinds))];
+  const OperationKind kind = kKinds[dice_.below(std::size(kKinds))];
   const Span<std::int64_t> host_keys = host_indices_.span().slice(0, any_size(most_keys_));
   const Span<std::int64_t> keys = keys_.span().slice(0, host_keys.size);
   const Rows host_rows = rows_in(host_rows_, keys.size);

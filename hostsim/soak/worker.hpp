@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "hostsim/fuzz/dice.hpp"
 #include "hostsim/soak/soak.hpp"
 #include "hostsim/soak/version_oracle.hpp"
 #include "hostsim/workload/key_generator.hpp"
@@ -25,7 +26,6 @@ class Worker {
 
  private:
   bool writes() const { return number_ < writers_; }
-  std::uint64_t below(std::uint64_t bound);
   /// From 1 to `most`, each power of two as likely as the next.
   std::size_t any_size(std::size_t most);
   Rows rows_in(const Buffer<float>& buffer, std::size_t count) const;
@@ -40,8 +40,7 @@ class Worker {
   std::size_t most_keys_;
   std::size_t row_floats_;
   KeyGenerator generator_;
-  std::uint64_t seed_;
-  std::uint64_t draws_ = 0;
+  Dice dice_;
 
   /// In the engine's memory.
   Buffer<std::int64_t> keys_;
