@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "hostsim/replay/latencies.hpp"
+#include "hotrow/spec/latencies.hpp"
 #include "hotrow/table.hpp"
 
 namespace hotrow::bench {

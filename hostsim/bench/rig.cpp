@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hostsim/replay/seeded_rows.hpp"
+#include "hostsim/replay/timing.hpp"
 #include "hotrow/memory/copy.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/memory/gather.hpp"

@@ -8,7 +8,6 @@
 
 #include "hostsim/bench/bench.hpp"
 #include "hostsim/bench/key_batches.hpp"
-#include "hostsim/replay/latencies.hpp"
 #include "hostsim/replay/row_buffer.hpp"
 #include "hotrow/memory/host_table.hpp"
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "hostsim/replay/timing.hpp"
 #include "hotrow/memory/copy.hpp"
 #include "hotrow/spec/error.hpp"
 

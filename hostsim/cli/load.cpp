@@ -1,10 +1,10 @@
-#include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "hostsim/cli/progress.hpp"
 #include "hostsim/cli/report.hpp"
 #include "hostsim/cli/shared_options.hpp"
 #include "hostsim/cli/store_options.hpp"
+#include "hostsim/replay/timing.hpp"
 #include "hostsim/store/store_keys.hpp"
 
 namespace hotrow::cli {
@@ -28,19 +28,18 @@ int load_command(CommandLine& line) {
     reading.integer_ids = true;
     options.keys = distinct_ids(*open_trace({line.text("ids")}, reading));
   }
-  const auto start = std::chrono::steady_clock::now();
-  const LoadedTable loaded = [&] {
+  LoadedTable loaded;
+  const double seconds = seconds_of([&] {
     Progress progress("load");
     options.on_progress = [&](double share) { progress.set(share); };
-    return load_table(line.operands()[0], store, options);
-  }();
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    loaded = load_table(line.operands()[0], store, options);
+  });
   print_report(line, {{"store", loaded.store},
                       {"rows", loaded.rows},
                       {"row_bytes", loaded.header.row_bytes},
                       {"value_dtype", name_of(loaded.header.value_dtype)},
                       {"removed_rows", loaded.removed_rows},
-                      {"seconds", time.count()}});
+                      {"seconds", seconds}});
   return kSuccess;
 }
 

@@ -6,6 +6,7 @@
 #include "hostsim/cli/replay_options.hpp"
 #include "hostsim/cli/report.hpp"
 #include "hostsim/fuzz/fuzz.hpp"
+#include "hostsim/replay/timing.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow::cli {

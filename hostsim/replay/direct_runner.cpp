@@ -4,6 +4,7 @@
 #include "hostsim/replay/digest.hpp"
 #include "hostsim/replay/row_buffer.hpp"
 #include "hostsim/replay/runner.hpp"
+#include "hostsim/replay/timing.hpp"
 #include "hotrow/memory/copy.hpp"
 #include "hotrow/memory/device.hpp"
 

@@ -4,6 +4,7 @@
 
 #include "hostsim/replay/read_ahead.hpp"
 #include "hostsim/replay/seeded_rows.hpp"
+#include "hostsim/replay/timing.hpp"
 #include "hotrow/memory/cores.hpp"
 #include "hotrow/spec/error.hpp"
 

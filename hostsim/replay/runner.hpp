@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "hostsim/replay/latencies.hpp"
 #include "hostsim/verify/step.hpp"
+#include "hotrow/spec/latencies.hpp"
 #include "hotrow/table.hpp"
 
 namespace hotrow {

@@ -2,8 +2,6 @@
 
 #include <chrono>
 
-#include "hotrow/spec/latencies.hpp"
-
 namespace hotrow {
 
 template <class Work>
