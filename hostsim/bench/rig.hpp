@@ -8,8 +8,8 @@
 
 #include "hostsim/bench/bench.hpp"
 #include "hostsim/bench/key_batches.hpp"
-#include "hostsim/replay/row_buffer.hpp"
 #include "hotrow/memory/host_table.hpp"
+#include "hotrow/memory/row_buffer.hpp"
 
 namespace hotrow::bench {
 

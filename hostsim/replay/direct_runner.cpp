@@ -2,11 +2,11 @@
 #include <utility>
 
 #include "hostsim/replay/digest.hpp"
-#include "hostsim/replay/row_buffer.hpp"
 #include "hostsim/replay/runner.hpp"
 #include "hostsim/replay/timing.hpp"
 #include "hotrow/memory/copy.hpp"
 #include "hotrow/memory/device.hpp"
+#include "hotrow/memory/row_buffer.hpp"
 
 namespace hotrow {
 namespace {

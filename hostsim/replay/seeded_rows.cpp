@@ -2,10 +2,7 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
-#include <thread>
-#include <vector>
 
 #include "hotrow/memory/cores.hpp"
 #include "hotrow/spec/error.hpp"
@@ -24,22 +21,15 @@ std::uint64_t seeded_word(std::uint64_t seed, std::size_t index) {
 
 void fill_seeded(Rows rows, std::uint64_t seed) {
   constexpr std::size_t kWord = sizeof(std::uint64_t);
-  constexpr std::size_t kWordsForOneCore = std::size_t{4} << 20;
+  constexpr std::size_t kLeastShareWords = std::size_t{4} << 20;
   const std::size_t words = rows.extent() / kWord;
-  const std::size_t share =
-      words <= kWordsForOneCore ? words : divide_rounding_up<std::size_t>(words, usable_cores());
-  const auto fill_share = [=, data = rows.data](std::size_t first) {
-    const std::size_t end = std::min(words, first + share);
-    for (std::size_t index = first; index < end; ++index) {
-      const std::uint64_t word = seeded_word(seed, index);
-      std::memcpy(data + index * kWord, &word, kWord);
-    }
-  };
-  std::vector<std::jthread> threads;
-  for (std::size_t first = share; first < words; first += share) {
-    threads.emplace_back(fill_share, first);
-  }
-  fill_share(0);
+  share_among_cores(words, kLeastShareWords,
+                    [=, data = rows.data](std::size_t first, std::size_t end) {
+                      for (std::size_t index = first; index < end; ++index) {
+                        const std::uint64_t word = seeded_word(seed, index);
+                        std::memcpy(data + index * kWord, &word, kWord);
+                      }
+                    });
   if (const std::size_t rest = rows.extent() % kWord; rest != 0) {
     const std::uint64_t word = seeded_word(seed, words);
     std::memcpy(rows.data + words * kWord, &word, rest);

@@ -2,9 +2,9 @@
 #include <cstring>
 
 #include "hostsim/replay/digest.hpp"
-#include "hostsim/replay/row_buffer.hpp"
 #include "hostsim/replay/runner.hpp"
 #include "hotrow/memory/copy.hpp"
+#include "hotrow/memory/row_buffer.hpp"
 #include "hotrow/tiers/row_source.hpp"
 
 namespace hotrow {

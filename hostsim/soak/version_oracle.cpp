@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <future>
 #include <iomanip>
+#include <mutex>
 
 #include "hotrow/memory/cores.hpp"
 #include "hotrow/spec/error.hpp"
@@ -33,32 +33,17 @@ void write_row(std::int64_t key, std::uint32_t version, std::span<float> row) {
   add_hashes(key, 1, row);
 }
 
-/// Visits all keys on all cores, and returns the first text that a visit gave.
 template <class Visit>
-std::optional<std::string> for_each_key(std::size_t keys, Visit visit) {
-  const std::size_t share = divide_rounding_up<std::size_t>(keys, usable_cores());
-  std::vector<std::future<std::optional<std::string>>> shares;
-  for (std::size_t first = 0; first < keys; first += share) {
-    shares.push_back(std::async(std::launch::async, [=]() -> std::optional<std::string> {
-      for (std::size_t key = first; key < std::min(keys, first + share); ++key) {
-        if (auto text = visit(static_cast<std::int64_t>(key))) return text;
-      }
-      return {};
-    }));
-  }
-  for (auto& one : shares) {
-    if (auto text = one.get()) return text;
-  }
-  return {};
+void for_each_key(std::size_t keys, Visit visit) {
+  share_among_cores(keys, 1, [&](std::size_t first, std::size_t end) {
+    for (std::size_t key = first; key < end; ++key) visit(static_cast<std::int64_t>(key));
+  });
 }
 
 }  // namespace
 
 VersionOracle::VersionOracle(Rows table) : table_(table), versions_(table.count) {
-  for_each_key(table.count, [&](std::int64_t key) {
-    write_row(key, 0, floats_of(table, key));
-    return std::optional<std::string>();
-  });
+  for_each_key(table.count, [&](std::int64_t key) { write_row(key, 0, floats_of(table, key)); });
 }
 
 void VersionOracle::start_update(std::int64_t key, std::span<float> row) {
@@ -112,9 +97,15 @@ std::optional<std::string> VersionOracle::fault(Bag bag, std::span<const float> 
 }
 
 std::optional<std::string> VersionOracle::fault_in_table() const {
-  return for_each_key(table_.count, [&](std::int64_t key) {
-    return fault({&key, 1}, floats_of(table_, key), finished({&key, 1}));
+  std::mutex mutex;
+  std::optional<std::string> found;
+  for_each_key(table_.count, [&](std::int64_t key) {
+    auto text = fault({&key, 1}, floats_of(table_, key), finished({&key, 1}));
+    if (!text) return;
+    const std::scoped_lock lock(mutex);
+    found = std::move(text);
   });
+  return found;
 }
 
 }  // namespace hotrow::soak

@@ -34,12 +34,6 @@ inline std::string_view bare(std::string_view cell) {
   return in_quotes ? trim(cell.substr(1, cell.size() - 2)) : cell;
 }
 
-inline std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter += letter >= 'A' && letter <= 'Z' ? 'a' - 'A' : 0;
-  return lower;
-}
-
 /// For a message: short, in quotes, and harmless to a terminal.
 inline std::string excerpt(std::string_view text) {
   constexpr std::size_t kLongest = 40;

@@ -6,6 +6,7 @@
 #include "hostsim/trace/cells.hpp"
 #include "hostsim/trace/text_sample.hpp"
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/text.hpp"
 
 namespace hotrow {
 namespace {

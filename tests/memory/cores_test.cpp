@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <stdexcept>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace hotrow {
 namespace {
@@ -52,6 +54,20 @@ TEST_CASE("usable cores follow the affinity") {
     if (sched_setaffinity(0, sizeof one, &one) == 0) cores = usable_cores();
   }).join();
   CHECK(cores == 1);
+}
+
+TEST_CASE("work that is shared among cores is done once, and its errors come back") {
+  for (const std::size_t count : {0, 1, 7, 1001}) {
+    std::vector<int> visits(count);
+    share_among_cores(count, 3, [&](std::size_t first, std::size_t end) {
+      for (std::size_t item = first; item < end; ++item) ++visits.at(item);
+    });
+    CHECK(visits == std::vector<int>(count, 1));
+  }
+  const auto fail_last = [](std::size_t, std::size_t end) {
+    if (end == 100) throw std::range_error("last");
+  };
+  CHECK_THROWS_AS(share_among_cores(100, 1, fail_last), std::range_error);
 }
 
 }  // namespace

@@ -6,8 +6,14 @@
 
 namespace hotrow::gpu {
 
+Stager::StandIn& Stager::stand_in(std::size_t index) {
+  while (stand_ins_.size() <= index) stand_ins_.push_back({RowBuffer(space_, allocator_)});
+  return stand_ins_[index];
+}
+
 void Stager::reserve(std::size_t count, std::size_t bytes) {
-  while (stand_ins_.size() < count) stand_ins_.push_back({.memory = {bytes, space_, allocator_}});
+  for (std::size_t index = 0; index < count; ++index)
+    stand_in(index).memory.values<std::byte>(bytes);
 }
 
 void Stager::begin(Stream stream, bool captured) {
@@ -20,18 +26,12 @@ void Stager::begin(Stream stream, bool captured) {
 void Stager::stage(Rows& rows, Use use) {
   if (rows.count == 0 || rows.space != unreachable_) return;
   require(!captured_, "a captured call needs all its buffers in device or pinned memory");
-  if (used_ == stand_ins_.size()) stand_ins_.emplace_back();
-  StandIn& stand_in = stand_ins_[used_];
-  const std::size_t bytes = rows.count * rows.row_bytes;
-  if (stand_in.memory.size() < bytes) {
-    stand_in.memory = {};
-    stand_in.memory = {bytes + bytes / 8, space_, allocator_};
-  }
+  StandIn& next = stand_in(used_);
+  next.rows = next.memory.rows(rows.count, rows.row_bytes);
+  next.origin = use == Use::read ? Rows{} : rows;
   ++used_;
-  stand_in.rows = rows_of(stand_in.memory.span().slice(0, bytes), rows.row_bytes);
-  stand_in.origin = use == Use::read ? Rows{} : rows;
-  if (use != Use::written) copy(rows, stand_in.rows, stream_);
-  rows = stand_in.rows;
+  if (use != Use::written) copy(rows, next.rows, stream_);
+  rows = next.rows;
 }
 
 void Stager::stage(ConstRows& rows) {
@@ -57,8 +57,8 @@ void Stager::stage(Span<std::uint64_t>& words, Use use) {
 void Stager::finish() {
   if (used_ == 0) return;
   for (std::size_t index = 0; index < used_; ++index) {
-    const StandIn& stand_in = stand_ins_[index];
-    if (stand_in.origin.count != 0) copy(stand_in.rows, stand_in.origin, stream_);
+    const StandIn& used = stand_ins_[index];
+    if (used.origin.count != 0) copy(used.rows, used.origin, stream_);
   }
   synchronize(stream_);
   used_ = 0;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "hotrow/memory/buffer.hpp"
+#include "hotrow/memory/row_buffer.hpp"
 
 namespace hotrow::gpu {
 
@@ -34,11 +34,13 @@ class Stager {
 
  private:
   struct StandIn {
-    Buffer<std::byte> memory;
+    RowBuffer memory;
     Rows rows;
     /// Where the rows go back to; empty if nowhere.
     Rows origin;
   };
+
+  StandIn& stand_in(std::size_t index);
 
   MemorySpace unreachable_;
   MemorySpace space_;

@@ -4,8 +4,12 @@
 
 #include <algorithm>
 #include <fstream>
+#include <future>
 #include <string>
 #include <thread>
+#include <vector>
+
+#include "hotrow/spec/portable.hpp"
 
 namespace hotrow {
 namespace {
@@ -51,6 +55,19 @@ int usable_cores() {
                      : static_cast<int>(std::thread::hardware_concurrency());
   cores = std::min(cores, cgroup_cpu_quota().value_or(cores));
   return std::max(1, static_cast<int>(cores));
+}
+
+void share_among_cores(std::size_t count, std::size_t least_share,
+                       const std::function<void(std::size_t, std::size_t)>& work) {
+  if (count <= least_share) return work(0, count);
+  const std::size_t share =
+      std::max(least_share, divide_rounding_up<std::size_t>(count, usable_cores()));
+  std::vector<std::future<void>> others;
+  for (std::size_t first = share; first < count; first += share)
+    others.push_back(
+        std::async(std::launch::async, std::cref(work), first, std::min(first + share, count)));
+  work(0, share);
+  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace hotrow

@@ -1,11 +1,8 @@
 #include "hotrow/memory/host_table.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
-#include <thread>
 #include <utility>
-#include <vector>
 
 #include "hotrow/memory/cores.hpp"
 #include "hotrow/memory/device.hpp"
@@ -17,13 +14,9 @@ namespace {
 /// Page faults are most of the cost of pinning, and the driver would take them on one core.
 void zero_on_all_cores(Span<std::byte> memory) {
   constexpr std::size_t kLeastShareBytes = std::size_t{32} << 20;
-  const std::size_t share =
-      std::max(kLeastShareBytes, divide_rounding_up<std::size_t>(memory.size, usable_cores()));
-  std::vector<std::jthread> threads;
-  for (std::size_t first = 0; first < memory.size; first += share) {
-    threads.emplace_back(
-        [=] { std::memset(memory.data + first, 0, std::min(share, memory.size - first)); });
-  }
+  share_among_cores(memory.size, kLeastShareBytes, [&](std::size_t first, std::size_t end) {
+    std::fill(memory.data + first, memory.data + end, std::byte{0});
+  });
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "hotrow/spec/text.hpp"
 #include "hotrow/store/valkey_source.hpp"
 
 namespace hotrow::store {
@@ -76,8 +77,7 @@ void parse_parameter(std::string_view text, StoreOptions& options) {
 
 StoreOptions parse_store_url(std::string_view url) {
   constexpr std::array kSchemes{"redis", "valkey", "rediss", "valkeys"};
-  std::string scheme(take_until(url, "://"));
-  for (char& letter : scheme) letter = std::tolower(static_cast<unsigned char>(letter));
+  const std::string scheme = lower_case(take_until(url, "://"));
   const auto known = std::ranges::find(kSchemes, scheme);
   require(known != kSchemes.end(), "a store URL starts with redis:// or, for TLS, rediss://");
   StoreOptions options{.tls = known - kSchemes.begin() >= 2};

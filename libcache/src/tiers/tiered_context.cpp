@@ -307,7 +307,7 @@ void TieredContext::load_image(const CacheImage& image, ConstRows /*slot_rows*/)
     if (image.resident[slot / kWays].tags.of[slot % kWays] != 0) continue;
     set_mask_bit(host_span(settled), slot);
   }
-  Room memory(MemorySpace::host, setup_.allocator);
+  RowBuffer memory(MemorySpace::host, setup_.allocator);
   const Rows rows = memory.rows(slots, row_bytes());
   lower_.fetch(keys, rows, host_span(settled));
 

@@ -7,37 +7,12 @@
 
 #include "gpu/stager.hpp"
 #include "hotrow/memory/device.hpp"
+#include "hotrow/memory/row_buffer.hpp"
 #include "tiers/assemble.hpp"
 #include "tiers/distinct_keys.hpp"
 #include "tiers/lower_tiers.hpp"
 
 namespace hotrow::tiers {
-
-/// Memory that grows on demand, which discards its contents.
-class Room {
- public:
-  Room(MemorySpace space, std::shared_ptr<Allocator> allocator)
-      : space_(space), allocator_(std::move(allocator)) {}
-
-  template <class T>
-  Span<T> values(std::size_t count) {
-    const std::size_t bytes = count * sizeof(T);
-    if (memory_.size() < bytes) {
-      memory_ = {};
-      memory_ = {bytes + bytes / 4, space_, allocator_};
-    }
-    return {reinterpret_cast<T*>(memory_.data()), count, space_};
-  }
-
-  Rows rows(std::size_t count, std::size_t row_bytes) {
-    return rows_of(values<std::byte>(count * row_bytes), row_bytes);
-  }
-
- private:
-  MemorySpace space_;
-  std::shared_ptr<Allocator> allocator_;
-  Buffer<std::byte> memory_;
-};
 
 /// Runs each operation through the top cache, the host cache and the source, and waits for it. The
 /// caches have no backing table: their lookups remember the misses, and inserts follow.
@@ -109,11 +84,11 @@ class TieredContext final : public EngineContext {
 
   gpu::Stager to_engine_;
   gpu::Stager to_host_;
-  Room mask_;
-  Room gathered_;
-  Room fetched_;
-  Room uploaded_;
-  Room run_sums_;
+  RowBuffer mask_;
+  RowBuffer gathered_;
+  RowBuffer fetched_;
+  RowBuffer uploaded_;
+  RowBuffer run_sums_;
   /// Last, so that the stream's work ends before the buffers do.
   std::unique_ptr<EngineContext> top_;
 };

@@ -46,7 +46,9 @@ HOTROW_HOST_DEVICE void write_once(const Iterator& output, std::size_t i, Value 
 }
 
 /// The lookups run for whole warps of indices, of which only `count` have a key.
-inline std::size_t in_whole_warps(std::size_t count) { return (count + 31) / 32 * 32; }
+inline std::size_t in_whole_warps(std::size_t count) {
+  return divide_rounding_up<std::size_t>(count, 32) * 32;
+}
 
 template <class Map, class Keys, class Values>
 struct FindStep {

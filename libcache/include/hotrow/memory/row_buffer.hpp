@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
+#include <utility>
 
 #include "hotrow/memory/buffer.hpp"
 
@@ -11,13 +13,14 @@ namespace hotrow {
 /// may be using it then.
 class RowBuffer {
  public:
-  explicit RowBuffer(MemorySpace space) : space_(space) {}
+  explicit RowBuffer(MemorySpace space, std::shared_ptr<Allocator> allocator = nullptr)
+      : space_(space), allocator_(std::move(allocator)) {}
 
   Rows rows(std::size_t count, std::size_t row_bytes) {
     if (!holds(count, row_bytes)) {
       const std::size_t bytes = std::max(count * row_bytes, memory_.size() * 3 / 2);
       memory_ = {};
-      memory_ = Buffer<std::byte>(bytes, space_);
+      memory_ = Buffer<std::byte>(bytes, space_, allocator_);
     }
     return {memory_.data(), count, row_bytes, row_bytes, space_};
   }
@@ -33,6 +36,7 @@ class RowBuffer {
 
  private:
   MemorySpace space_;
+  std::shared_ptr<Allocator> allocator_;
   Buffer<std::byte> memory_;
 };
 
