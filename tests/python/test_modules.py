@@ -84,6 +84,13 @@ def test_prepacked_rows_agree_with_the_quantised_operators(weights, device, bits
     assert_close(rows.cpu(), getattr(operators, f"embedding_bag_{name}_unpack")(packed)[input])
 
 
+def test_indices_on_the_cpu_give_rows_there(weights, device):
+    input = draw(300)
+    rows = cached(CachedEmbedding, weights, device)(input)
+    assert torch.equal(rows, weights[input])
+    assert rows.is_pinned() == (device == "cuda")
+
+
 def test_casting_a_model_changes_the_output_and_not_the_weights(weights, device):
     model = nn.Sequential(cached(CachedEmbedding, weights, device)).to(device).half()
     input = draw(50, device)

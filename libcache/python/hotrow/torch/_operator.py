@@ -34,9 +34,8 @@ def look_up(
     shape: Sequence[int],
     dtype: torch.dtype,
 ) -> Tensor:
-    out = keys.new_empty(shape, dtype=dtype)
-    if out.is_cpu:
-        out.zero_()  # On all cores. The copy from the GPU would take its page faults on one.
+    # The GPU returns rows to pinned memory ten times as fast, and PyTorch recycles it.
+    out = keys.new_empty(shape, dtype=dtype, pin_memory=keys.is_cpu and table.engine == "gpu")
     if mode == COPY:
         table.find(keys.contiguous(), out, None, keys_per_table)
     else:
