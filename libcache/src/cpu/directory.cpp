@@ -28,7 +28,6 @@ std::uint32_t erase_hand(const Hand& hand, const steps::DirectoryRef directory) 
         [&](std::uint32_t slot) {
           erased += directory.tag(slot) != 0 ? 1 : 0;  // A repeat may have been probed meanwhile.
           directory.tag(slot) = 0;
-          directory.stamp(slot) = 0;
         });
   }
   return erased;
@@ -74,7 +73,7 @@ Tally Directory::lookup(std::span<const RowId> ids, bool backed, std::span<std::
   for_each_hit(
       directory, ids.size(), [ids](std::size_t i) { return ids[i]; }, probe,
       [&](std::uint32_t slot) {
-        if (learns) steps::touch(directory.stamp(slot), now);
+        if (learns) steps::touch(directory.stamp(slot), directory.stamp(slot), now);
       });
   Tally tally{.hits = counted - misses, .misses = misses};
   worklist.keep_distinct(listed, tally);

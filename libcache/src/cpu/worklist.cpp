@@ -130,7 +130,8 @@ std::span<const std::uint32_t> Worklist::link(std::uint32_t offered, std::uint32
     __builtin_prefetch(entries + directory.heads[set_ahead(i + kAhead / 4)] - 1);
 
     const std::uint32_t set = sets[i];
-    const std::uint32_t absent = steps::settle_set(directory, entries, set, rule, last_order,
+    const steps::SetList list = steps::list_of(directory, set);
+    const std::uint32_t absent = steps::settle_set(directory, entries, list, rule, last_order,
                                                    [&](const steps::Admission& admission) {
                                                      admissions_.push_back(admission);
                                                      tally.evicted += admission.evicts ? 1 : 0;
@@ -139,7 +140,7 @@ std::span<const std::uint32_t> Worklist::link(std::uint32_t offered, std::uint32
       tally.sampled_misses += absent;
       for (std::uint32_t trial = 0; trial < kTrials; ++trial) {
         tally.trial_misses[trial] +=
-            steps::run_trial(directory, entries, set, trial, learner.trial_now(trial));
+            steps::run_trial(directory, entries, list, trial, learner.trial_now(trial));
       }
     }
     directory.heads[set] = 0;

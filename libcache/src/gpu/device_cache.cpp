@@ -24,6 +24,7 @@ DeviceCache::DeviceCache(const EngineSetup& setup)
       "counting multiprocessors");
   most_blocks_ = multiprocessors * kBlocksPerMultiprocessor;
   has_clusters_ = kernels_have_clusters();
+  prepare_small_lookups();
 
   ref_.directory = directory_in(metadata_.data(), setup.geometry, config.modify_on_gpu);
   ref_.rows = rows_of(rows_.span(), config.row_size_in_bytes);

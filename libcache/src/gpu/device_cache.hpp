@@ -37,6 +37,7 @@ class DeviceCache {
 
   /// Enough blocks for `threads`, as far as they fit on the device together.
   std::uint32_t blocks_for(std::size_t threads) const;
+  std::uint32_t most_blocks() const { return most_blocks_; }
 
   /// Bytes of metadata that an image of this scope needs, from the start of the block.
   std::size_t image_bytes(ImageScope scope) const;

@@ -12,9 +12,18 @@ namespace hotrow::gpu {
 /// Blocks of every kernel here that fit on one multiprocessor.
 inline constexpr std::uint32_t kBlocksPerMultiprocessor = 2;
 
+inline constexpr std::uint32_t kMostSmallKeys = 2048;
+
 void launch_lookup(const LookupOperation& operation, std::uint32_t blocks, Stream stream);
+/// For a `find` of up to `kMostSmallKeys`, with a block more than gives each warp one group of
+/// keys, and at most one for each multiprocessor.
+void launch_small_lookup(const LookupOperation& operation, std::uint32_t blocks, Stream stream);
 void launch_write(const WriteOperation& operation, std::uint32_t blocks, Stream stream);
+void launch_erase(const WriteOperation& operation, std::uint32_t blocks, Stream stream);
 void launch_control(const ControlOperation& operation, std::uint32_t blocks, Stream stream);
+
+/// Once for a device, before the first small lookup on it.
+void prepare_small_lookups();
 
 /// Whether the kernels, as built for the current device, can run as one cluster of blocks.
 bool kernels_have_clusters();

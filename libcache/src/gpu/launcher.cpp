@@ -106,6 +106,9 @@ void Launcher::lookup(Lookup lookup, const Decide& decide) {
 
   if (!lookup.pools())
     operation.access_bytes = narrow_access(operation.access_bytes, lookup.output);
+  if (const std::uint32_t blocks = shape_small_lookup(operation, cache_))
+    return enqueue(operation,
+                   [&](Stream stream) { launch_small_lookup(operation, blocks, stream); });
   const std::uint32_t blocks = shape_lookup(operation, cache_);
 
   if (decide) operation.placements = decide();
@@ -131,7 +134,8 @@ void Launcher::write(Write write, const Decide& decide) {
   const std::uint32_t blocks = shape_write(operation, cache_);
 
   if (decide) operation.placements = decide();
-  enqueue(operation, [&](Stream stream) { launch_write(operation, blocks, stream); });
+  const auto launch = write.kind == OperationKind::erase ? launch_erase : launch_write;
+  enqueue(operation, [&](Stream stream) { launch(operation, blocks, stream); });
 }
 
 void Launcher::control(ControlOperation& operation, std::size_t threads) {

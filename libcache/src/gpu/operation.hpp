@@ -17,6 +17,8 @@ namespace hotrow::gpu {
 inline constexpr std::uint32_t kWarp = 32;
 inline constexpr std::uint32_t kBlockThreads = 512;
 inline constexpr std::uint32_t kBlockWarps = kBlockThreads / kWarp;
+/// A grid of up to this many starts sooner.
+inline constexpr std::uint32_t kClusterBlocks = 8;
 inline constexpr std::uint32_t kSortBuckets = 8 * kBlockThreads;
 
 inline constexpr std::uint32_t kDrainWords = 1 << 16;
@@ -53,7 +55,7 @@ struct MailBooks {
 };
 
 struct TableState {
-  /// The name of the context that held it last, plus the blocks that still hold it.
+  /// The context that took it last, whether it had it before, and the blocks that still hold it.
   alignas(128) std::uint64_t lock = 0;
   /// Blocks of an update that has had its turn, which are still writing its rows to the tables.
   alignas(128) std::uint32_t draining_blocks = 0;
@@ -84,10 +86,21 @@ struct alignas(4 * kWarp) Findings {
 };
 static_assert(sizeof(Findings) == 4 * kWarp);
 
+/// Counts the pieces of work that warps have claimed. Each warp of a block has a count apart, and
+/// every `kBlockWarps`-th piece, since a single count would be too slow.
+struct WarpClaims {
+  struct alignas(32) Count {
+    std::uint32_t claimed;
+  } of[kBlockWarps];
+};
+
 /// It starts as zeros. What is polled, and what is claimed, has a line apart.
 struct Progress : Findings {
   alignas(128) std::uint32_t arrived_blocks;
   alignas(128) std::uint32_t arrivals;
+  /// In a small lookup.
+  std::uint32_t probed_blocks;
+  std::uint32_t missed_keys;
 
   alignas(128) std::uint32_t mover_arrivals;
   std::uint32_t finished_movers;
@@ -103,6 +116,9 @@ struct Progress : Findings {
   std::uint32_t furthest_delivery;
   /// One count for each bit of a search for the last admissible position.
   std::uint32_t earlier_misses[32];
+
+  /// update_accumulate: of the sums of heavy entries, and of the others.
+  WarpClaims sums[2];
 };
 
 struct ContextState {
@@ -219,8 +235,6 @@ struct Operation {
 
   bool has_clusters = false;
   bool captured = false;
-  /// A small lookup that reads each missed row as soon as it is missed, even if its key repeats.
-  bool fetches_at_once = false;
 
   bool host_decides = false;
   Span<const Placement> placements;

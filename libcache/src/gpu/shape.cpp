@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "gpu/kernels.hpp"
+
 namespace hotrow::gpu {
 namespace {
 
@@ -20,21 +22,35 @@ std::size_t threads_of_movers(const Route& route) {
 
 }  // namespace
 
+std::uint32_t shape_small_lookup(LookupOperation& lookup, const DeviceCache& cache) {
+  const Route& route = lookup.route;
+  if (lookup.kind != OperationKind::find || lookup.host_decides ||
+      lookup.key_count > kMostSmallKeys || lookup.key_count >= route.least_sorted_rows ||
+      route.least_threaded_rows != steps::kNone) {
+    return 0;
+  }
+  std::uint32_t group = keys_in_flight(lookup.cache.rows.row_bytes);
+  // A multiprocessor translates the addresses of a few rows at a time, so many share the misses.
+  if (route.is_translation_bound) group = divide_rounding_up(group, 4U);
+  const std::uint32_t shares = divide_rounding_up(lookup.key_count, kBlockWarps);
+  std::uint32_t copiers = divide_rounding_up(shares, group);
+  // A full cluster is worth groups of twice the size.
+  if (copiers < 2 * kClusterBlocks) copiers = std::min(shares, kClusterBlocks - 1);
+  copiers = std::min(copiers, cache.most_blocks() / kBlocksPerMultiprocessor - 1);
+  if (copiers * kWarp < shares) return 0;
+  lookup.keys_per_warp = divide_rounding_up(shares, copiers);
+  return 1 + copiers;
+}
+
 std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache) {
   constexpr std::uint32_t kKeysPerMaskByte = 8;
-  constexpr std::uint32_t kMostFetchedAtOnce = 2048;
+
   constexpr std::uint32_t kWarpsBesideThreads = 1024;
   constexpr std::uint32_t kBlocksPerSteward = 4;
   constexpr std::uint32_t kMostStewards = 8;
   const std::size_t keys = lookup.key_count;
   const Route& route = lookup.route;
-  lookup.fetches_at_once = lookup.kind == OperationKind::find && lookup.cache.key_space.backed() &&
-                           keys <= kMostFetchedAtOnce && keys < route.least_sorted_rows &&
-                           route.least_threaded_rows == steps::kNone;
   std::uint32_t least_group = keys_in_flight(lookup.cache.rows.row_bytes);
-  // A multiprocessor translates the addresses of a few rows at a time, so many share the misses.
-  if (lookup.fetches_at_once && route.is_translation_bound)
-    least_group = divide_rounding_up(least_group, 4U);
   // While threads fetch there is time to copy the hits, and a smaller grid meets sooner.
   if (route.least_threaded_rows != steps::kNone)
     least_group =

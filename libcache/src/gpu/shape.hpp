@@ -7,7 +7,9 @@
 // How an operation's work is spread over the GPU. Each returns its number of blocks.
 namespace hotrow::gpu {
 
-/// Also fills in `keys_per_warp`, `stewards` and `fetches_at_once`.
+/// Also fills in `keys_per_warp`. Returns 0 if the lookup is not one for `launch_small_lookup`.
+std::uint32_t shape_small_lookup(LookupOperation& lookup, const DeviceCache& cache);
+/// Also fills in `keys_per_warp` and `stewards`.
 std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache);
 std::uint32_t shape_write(const WriteOperation& write, const DeviceCache& cache);
 

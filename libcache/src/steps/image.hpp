@@ -18,7 +18,11 @@ inline CacheImage read_image(const DirectoryRef& directory, const Learner& learn
   std::copy_n(directory.remembered, image.remembered.size(), image.remembered.begin());
   std::copy_n(directory.trials, image.trials.size(), image.trials.begin());
   for (std::uint32_t slot = 0; slot < image.ids.size(); ++slot) {
-    if (directory.tag(slot) != 0) image.ids[slot] = directory.id_in(slot, directory.tag(slot));
+    if (directory.tag(slot) != 0) {
+      image.ids[slot] = directory.id_in(slot, directory.tag(slot));
+    } else {
+      image.resident[slot / kWays].stamps.of[slot % kWays] = 0;  // An erase leaves it behind.
+    }
   }
   return image;
 }

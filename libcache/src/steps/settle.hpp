@@ -22,6 +22,17 @@ struct alignas(32) Entry {
   Place place;
 };
 
+/// The entries of one set.
+struct SetList {
+  std::uint32_t set;
+  std::uint32_t first;
+};
+
+/// The list that the directory's `heads` hold.
+HOTROW_HOST_DEVICE inline SetList list_of(const DirectoryRef& directory, std::uint32_t set) {
+  return {set, directory.heads[set] - 1};
+}
+
 /// Keeps the `kMaxOffersPerSet` entries of lowest order, sorted.
 class Candidates {
  public:
@@ -68,48 +79,49 @@ HOTROW_HOST_DEVICE inline Admission occupy(const DirectoryRef& directory, Entry*
   return admission;
 }
 
-/// Offers the absent entries of `set`, declining those whose order is above `last_order`, and
+/// Offers the absent entries of a set, declining those whose order is above `last_order`, and
 /// returns how many are absent.
 template <class OnAdmission>
 HOTROW_HOST_DEVICE std::uint32_t settle_set(const DirectoryRef& directory, Entry* entries,
-                                            std::uint32_t set, OfferRule rule,
-                                            std::uint32_t last_order, OnAdmission on_admission) {
+                                            SetList list, OfferRule rule, std::uint32_t last_order,
+                                            OnAdmission on_admission) {
   Candidates absent;
   std::uint16_t protected_ways = 0;
-  for (std::uint32_t at = directory.heads[set] - 1; at != kNone; at = entries[at].next) {
+  for (std::uint32_t at = list.first; at != kNone; at = entries[at].next) {
     if (entries[at].slot == kNone) {
       absent.add(entries[at].order, at);
     } else if (!rule.is_use) {
       protected_ways |= 1U << (entries[at].slot % kWays);
     }
   }
-  Ways* remembered = directory.remembered + std::size_t{set} * kRememberedGroups;
+  Ways* remembered = directory.remembered + std::size_t{list.set} * kRememberedGroups;
   for (std::uint32_t index = 0; index < absent.count(); ++index) {
     const std::uint32_t at = absent.entry(index);
     if (entries[at].order > last_order) rule.manner = Manner::declined;
-    const OfferOutcome outcome =
-        offer(directory.resident(set), remembered, entries[at].place.tag, rule, protected_ways);
+    const OfferOutcome outcome = offer(directory.resident(list.set), remembered,
+                                       entries[at].place.tag, rule, protected_ways);
     if (outcome.way == kNoWay) continue;
-    on_admission(occupy(directory, entries, at, set * kWays + outcome.way, outcome.evicted_tag));
+    on_admission(
+        occupy(directory, entries, at, list.set * kWays + outcome.way, outcome.evicted_tag));
   }
   return absent.added();
 }
 
 /// Runs the entries of a sampled set through one trial copy of it, and returns its misses.
 HOTROW_HOST_DEVICE inline std::uint32_t run_trial(const DirectoryRef& directory,
-                                                  const Entry* entries, std::uint32_t set,
+                                                  const Entry* entries, SetList list,
                                                   std::uint32_t trial, int now) {
   const bool lru = trial == kLruTrial;
   const OfferRule rule{now, lru ? Manner::forced : Manner::judged, -trial_lenience(trial), true,
                        !lru};
-  Ways* ways = directory.trial_ways(set >> directory.geometry.trial_shift, trial);
+  Ways* ways = directory.trial_ways(list.set >> directory.geometry.trial_shift, trial);
   Candidates absent;
-  for (std::uint32_t at = directory.heads[set] - 1; at != kNone; at = entries[at].next) {
+  for (std::uint32_t at = list.first; at != kNone; at = entries[at].next) {
     const std::uint32_t way = find_way(*ways, entries[at].place.tag);
     if (way == kNoWay) {
       absent.add(entries[at].order, at);
     } else {
-      touch(ways->stamps.of[way], now, rule.keeps_counts);
+      touch(ways->stamps.of[way], ways->stamps.of[way], now, rule.keeps_counts);
     }
   }
   std::uint16_t protected_ways = 0;

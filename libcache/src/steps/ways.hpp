@@ -6,10 +6,9 @@
 
 namespace hotrow::steps {
 
-/// Counts a use. All threads that touch a way in one batch store the same value, so none needs an
-/// atomic, and a hot row is written once a tick.
-HOTROW_HOST_DEVICE inline void touch(Stamp& stamp, int now, bool keeps_counts = true) {
-  const Stamp old = stamp;
+/// Counts a use of a way whose stamp was `old`. All threads that touch a way in one batch store the
+/// same value, so none needs an atomic, and a hot row is written once a tick.
+HOTROW_HOST_DEVICE inline void touch(Stamp& stamp, Stamp old, int now, bool keeps_counts = true) {
   const Stamp fresh = make_stamp(keeps_counts ? boost(score_of(old, now)) : 0, now);
 #ifdef __CUDA_ARCH__
   if (tick_of(old) != now) stamp = fresh;

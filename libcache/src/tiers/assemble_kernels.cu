@@ -1,13 +1,12 @@
 #include <algorithm>
 
 #include "gpu/kernels/bags.cuh"
-#include "hotrow/memory/cuda_check.hpp"
+#include "gpu/kernels/launch.cuh"
 #include "tiers/assemble.hpp"
 
 namespace hotrow::tiers {
 namespace {
 
-using gpu::Bag;
 using gpu::Crew;
 
 constexpr std::uint32_t kPieceBytes = sizeof(steps::Words<4>);
@@ -24,10 +23,8 @@ struct Pool {
   /// Only `key_count` and `scratch.run_sums` are set.
   gpu::Operation operation;
 
-  __device__ std::uint32_t bag_count() const { return bags.output.count; }
-  __device__ Bag bag_at(std::uint32_t bag) const {
-    if (!bags.offsets_are_sound) return {};
-    return {steps::bag_begin(bags.pooling, bag), steps::bag_begin(bags.pooling, bag + 1)};
+  __device__ gpu::Bags ranges() const {
+    return {bags.pooling, static_cast<std::uint32_t>(bags.output.count), bags.offsets_are_sound};
   }
 };
 
@@ -49,10 +46,7 @@ __global__ void __launch_bounds__(gpu::kBlockThreads)
 
 __global__ void __launch_bounds__(gpu::kBlockThreads)
     later_runs_kernel(const __grid_constant__ Pool pool) {
-  const auto bag_around = [&](std::uint32_t position) {
-    return pool.bag_at(steps::partition_point(
-        pool.bag_count(), [&](std::uint32_t bag) { return position < pool.bag_at(bag).end; }));
-  };
+  const auto bag_around = [&](std::uint32_t position) { return pool.ranges().around(position); };
   gpu::sum_later_runs(pool.operation, pool.bags.format, pool.operation.key_count, bag_around,
                       [&](std::uint32_t position) { return pool.bags.term_at(position); });
 }
@@ -61,9 +55,9 @@ __global__ void __launch_bounds__(gpu::kBlockThreads)
     bags_kernel(const __grid_constant__ Pool pool) {
   const GatheredBags& bags = pool.bags;
   Crew::whole_grid().for_each_cell(
-      pool.bag_count(), bags.format.quads(), [&](std::uint32_t bag, std::uint32_t quad) {
+      pool.ranges().count, bags.format.quads(), [&](std::uint32_t bag, std::uint32_t quad) {
         const steps::Sum sum =
-            gpu::sum_bag(pool.operation, bags.format, pool.bag_at(bag), quad,
+            gpu::sum_bag(pool.operation, bags.format, pool.ranges()[bag], quad,
                          [&](std::uint32_t position) { return bags.term_at(position); });
         steps::store_quad({bags.pooling.output_dtype, bags.format.elements}, bags.output[bag], quad,
                           steps::pooled_values(sum, bags.pooling.type));
@@ -75,10 +69,7 @@ void launch_cells(void (*kernel)(Arguments), const Arguments& arguments, std::si
                   Stream stream) {
   constexpr std::size_t kMostBlocks = 4096;
   const std::size_t blocks = divide_rounding_up<std::size_t>(cells, gpu::kBlockThreads);
-  if (blocks == 0) return;
-  const cudaLaunchConfig_t shape{dim3(std::min(blocks, kMostBlocks)), dim3(gpu::kBlockThreads), 0,
-                                 stream};
-  check_cuda(cudaLaunchKernelEx(&shape, kernel, arguments), "launching a kernel");
+  if (blocks != 0) gpu::launch_loosely(kernel, arguments, std::min(blocks, kMostBlocks), stream);
 }
 
 }  // namespace

@@ -28,35 +28,33 @@ __device__ __forceinline__ void sum_and_add(const WriteOperation& write, Turn& t
     sum_later_runs(write, deltas, turn.known.grouped_deltas, bag_around, term_at);
     turn.arrive();
   }
-  // The few keys with many deltas have blocks of their own, so that no light key waits behind one.
-  const std::uint32_t heavy = turn.known.heavy_entries;
-  const auto heavy_blocks = static_cast<std::uint32_t>(
-      min(divide_rounding_up<std::size_t>(std::size_t{heavy} * format.quads(), kBlockThreads),
-          std::size_t{gridDim.x / 2}));
-  const bool sums_heavy = blockIdx.x < heavy_blocks;
-  const Crew crew = sums_heavy ? Crew{blockIdx.x, heavy_blocks}
-                               : Crew{blockIdx.x - heavy_blocks, gridDim.x - heavy_blocks};
-  if (turn.known.has_long_bags != 0 && (sums_heavy || heavy_blocks == 0)) {
-    if (threadIdx.x == 0) await(turn.progress->arrived_blocks, gridDim.x);
-    __syncthreads();
+  const auto sum_of = [&](Bag bag, std::uint32_t quad) {
+    const steps::Sum first = gpu::sum_run(deltas, quad, bag.begin, bag.end, term_at);
+    if (bag.size() > steps::kRunLength) await(turn.progress->arrived_blocks, gridDim.x);
+    return join_bag<kRunsInFlight>(write, deltas, bag, quad, first).values;
+  };
+  // The few keys with many deltas come first, or all would wait for them at the end.
+#pragma unroll 1
+  for (std::uint32_t pass = 0; pass < 2; ++pass) {
+    const bool heavy = pass == 0;
+    const std::uint32_t* list = heavy ? scratch.heavy_entries : scratch.listed;
+    claim_each_cell(
+        turn.progress->sums[pass], heavy ? kWarp : 2 * kWarp,
+        heavy ? turn.known.heavy_entries : listed_count(turn), format.quads(),
+        [&](std::uint32_t item, std::uint32_t quad) {
+          const std::uint32_t index = list[item];
+          const Entry entry = scratch.entries[index];
+          if ((bag_of(entry).size() > kLightBag) != heavy || !is_summed(write, entry)) return;
+          const steps::Quad sum =
+              bag_of(entry).size() == 0
+                  ? steps::decode(deltas.dtype, steps::load_quad(deltas, write.rows[index], quad))
+                  : sum_of(bag_of(entry), quad);
+          if (entry.slot != kNone)
+            steps::add_to_quad(format, write.cache.rows[entry.slot], quad, sum);
+          if (write.cache.writes_through)
+            steps::store_quad({Dtype::float32, format.elements}, sum_rows(write)[index], quad, sum);
+        });
   }
-  const std::uint32_t* list = sums_heavy ? scratch.heavy_entries : scratch.listed;
-  crew.for_each_cell(
-      sums_heavy ? heavy : listed_count(turn), format.quads(),
-      [&](std::uint32_t item, std::uint32_t quad) {
-        const std::uint32_t index = list[item];
-        const Entry entry = scratch.entries[index];
-        if (!sums_heavy && heavy_blocks != 0 && bag_of(entry).size() > kLightBag) return;
-        if (!is_summed(write, entry)) return;
-        const steps::Quad sum =
-            bag_of(entry).size() == 0
-                ? steps::decode(deltas.dtype, steps::load_quad(deltas, write.rows[index], quad))
-                : sum_bag<kRunsInFlight>(write, deltas, bag_of(entry), quad, term_at).values;
-        if (entry.slot != kNone)
-          steps::add_to_quad(format, write.cache.rows[entry.slot], quad, sum);
-        if (write.cache.writes_through)
-          steps::store_quad({Dtype::float32, format.elements}, sum_rows(write)[index], quad, sum);
-      });
 }
 
 /// After `make_room_for_bags` and a barrier.

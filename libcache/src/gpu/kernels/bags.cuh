@@ -17,6 +17,23 @@ struct Bag {
   __device__ std::uint32_t size() const { return end - begin; }
 };
 
+/// A lookup's bags. All are empty unless its offsets are sound.
+struct Bags {
+  const Pooling& pooling;
+  std::uint32_t count;
+  bool are_sound;
+
+  __device__ Bag operator[](std::uint32_t bag) const {
+    if (!are_sound) return {};
+    return {steps::bag_begin(pooling, bag), steps::bag_begin(pooling, bag + 1)};
+  }
+
+  __device__ Bag around(std::uint32_t position) const {
+    return (*this)[steps::partition_point(
+        count, [&](std::uint32_t bag) { return position < steps::bag_begin(pooling, bag + 1); })];
+  }
+};
+
 __device__ inline steps::RowFormat with_alignment(steps::RowFormat format, const std::byte* rows,
                                                   std::size_t stride) {
   const bool is_plain = is_plain_float(format.dtype);
@@ -25,6 +42,19 @@ __device__ inline steps::RowFormat with_alignment(steps::RowFormat format, const
   format.aligned = format.elements % steps::kQuad == 0 &&
                    (bits & ((is_plain ? format.quad_bytes() : 4) - 1)) == 0;
   return format;
+}
+
+/// Each quad's thread asks for its share of the rows of a bag's first run.
+template <class TermAt>
+__device__ void prefetch_first_run(steps::RowFormat format, Bag bag, std::uint32_t quad,
+                                   TermAt term_at) {
+  constexpr std::uint32_t kFetchedBytes = 64;
+  const std::uint32_t end = steps::run_end(bag.begin, bag.end);
+  for (std::uint32_t position = bag.begin + quad; position < end; position += format.quads()) {
+    const std::byte* row = term_at(position).row;
+    for (std::uint32_t at = 0; row != nullptr && at < format.payload_bytes(); at += kFetchedBytes)
+      prefetch(row + at);
+  }
 }
 
 /// Gives the commonest formats a loop of their own, in which the format is a constant.
@@ -68,20 +98,27 @@ __device__ void sum_later_runs(const Operation& operation, steps::RowFormat form
       });
 }
 
-template <std::uint32_t kRunsInFlight = steps::kInFlight, class TermAt>
-__device__ steps::Sum sum_bag(const Operation& operation, steps::RowFormat format, Bag bag,
-                              std::uint32_t quad, TermAt term_at) {
+/// Adds a bag's later runs to the sum of its `first`.
+template <std::uint32_t kRunsInFlight = steps::kInFlight>
+__device__ steps::Sum join_bag(const Operation& operation, steps::RowFormat format, Bag bag,
+                               std::uint32_t quad, const steps::Sum& first) {
   const auto run_sum = [&](std::uint32_t begin) {
     return operation.scratch.run_sums + std::size_t{begin / steps::kRunLength} * format.quads() +
            quad;
   };
-  const steps::Sum first = gpu::sum_run(format, quad, bag.begin, bag.end, term_at);
   return steps::join_runs<kRunsInFlight>(first, bag.begin, bag.end, [&](std::uint32_t begin) {
     // One thread adds up all of a bag's runs, so each must be at hand when its turn comes.
     const std::uint32_t ahead = begin + 24 * steps::kRunLength;
     if (ahead < bag.end) prefetch_nearby(run_sum(ahead));
     return *run_sum(begin);
   });
+}
+
+template <class TermAt>
+__device__ steps::Sum sum_bag(const Operation& operation, steps::RowFormat format, Bag bag,
+                              std::uint32_t quad, TermAt term_at) {
+  return join_bag(operation, format, bag, quad,
+                  gpu::sum_run(format, quad, bag.begin, bag.end, term_at));
 }
 
 }  // namespace hotrow::gpu

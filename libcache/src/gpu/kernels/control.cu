@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 }  // namespace
 
 void launch_control(const ControlOperation& operation, std::uint32_t blocks, Stream stream) {
-  launch(control_kernel, operation, blocks, stream);
+  launch(control_kernel, operation, {blocks}, stream);
 }
 
 bool kernels_have_clusters() {
@@ -94,7 +94,7 @@ bool kernels_have_clusters() {
 
 void launch_trial_reads(const Operation& operation, std::size_t table_rows, std::uint32_t rows,
                         std::uint64_t seed, std::uint32_t blocks, Stream stream) {
-  launch(trial_reads_kernel, {operation, table_rows, rows, seed}, blocks, stream, false);
+  launch_loosely(trial_reads_kernel, {operation, table_rows, rows, seed}, blocks, stream);
 }
 
 }  // namespace hotrow::gpu

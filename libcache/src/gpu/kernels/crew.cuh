@@ -84,6 +84,25 @@ struct Crew {
   }
 };
 
+/// For all warps of the grid: as `Crew::for_each_cell`, but each warp claims `piece` cells whenever
+/// it is free.
+template <class Visit>
+__device__ void claim_each_cell(WarpClaims& claims, std::uint32_t piece, std::uint32_t rows,
+                                std::uint32_t columns, Visit visit) {
+  const std::uint32_t warp = threadIdx.x / kWarp;
+  while (true) {
+    const std::uint64_t first =
+        (std::uint64_t{claim_by_warp(claims.of[warp].claimed, 1)} * kBlockWarps + warp) * piece;
+    if (first >= std::uint64_t{rows} * columns) return;
+    const auto first_row = static_cast<std::uint32_t>(first / columns);
+    const auto first_column = static_cast<std::uint32_t>(first % columns);
+    for (std::uint32_t at = first_column + lane(); at < first_column + piece; at += kWarp) {
+      if (first_row + at / columns < rows) visit(first_row + at / columns, at % columns);
+    }
+    __syncwarp();
+  }
+}
+
 /// Gives every thread of the block what `decide` returns in one of them.
 template <class Decide>
 __device__ std::uint32_t block_decides(Decide decide) {

@@ -3,17 +3,20 @@
 #include "gpu/kernels/booking.cuh"
 #include "gpu/kernels/launch.cuh"
 #include "gpu/kernels/learn.cuh"
+#include "gpu/kernels/listing.cuh"
 #include "gpu/kernels/pool.cuh"
 #include "gpu/kernels/transfer.cuh"
 
 namespace hotrow::gpu {
 namespace {
 
-constexpr int kShareBits = 16;
 /// So many rows take long enough to fetch for all other work to be done meanwhile.
 constexpr std::uint32_t kLongFetch = 512;
 /// Fewer misses would be posted a few at a time, and such writes to a polled line are slow.
-constexpr std::uint32_t kLeastPostedEarly = 2048;
+constexpr std::uint32_t kLeastPostedEarly = 1024;
+
+/// Threads that look at ids as they land slow their landing thirtyfold, and then never fall behind.
+constexpr std::uint32_t kMostHeadStart = 2560;
 
 /// The distinct misses to expect, going by the last lookup.
 __device__ std::uint32_t expected_misses(const LookupOperation& lookup, const Turn& turn) {
@@ -24,7 +27,7 @@ __device__ std::uint32_t expected_misses(const LookupOperation& lookup, const Tu
 __device__ bool copies_hits_first(const LookupOperation& lookup, std::uint32_t misses) {
   constexpr std::uint32_t kKeysPerFetch = 2048;
   constexpr std::uint32_t kKeysPerUnfetchedMiss = 64;
-  return lookup.fetches_at_once || lookup.kind == OperationKind::peek ||
+  return lookup.kind == OperationKind::peek ||
          misses <= lookup.key_count /
                        (lookup.cache.key_space.backed() ? kKeysPerFetch : kKeysPerUnfetchedMiss);
 }
@@ -43,11 +46,9 @@ __device__ Approach prepare(const LookupOperation& lookup, Turn& turn) {
              1U << multiprocessor_pair() % 32);
   }
   const bool posts = likely.uses_threads && !likely.sorts && misses >= kLeastPostedEarly;
-  if (posts && Crew::whole_grid().thread() == 0) {
-    turn.progress->mailbox_rounds = 1;
-    announce(lookup.route.mailbox, {turn.mail.rounds + 1, Job::read, Announcement::kUncounted});
-  }
-  return {.hurries = misses >= kLongFetch, .posts = posts};
+  if (posts && Crew::whole_grid().thread() == 0) turn.progress->mailbox_rounds = 1;
+  return {.hurries = misses >= kLongFetch,
+          .head_start = posts ? min(misses / 2, kMostHeadStart) : 0};
 }
 
 __device__ bool is_stalled(const Turn& turn) {
@@ -82,18 +83,42 @@ __device__ void make_late_copies(const LookupOperation& lookup, const Turn& turn
   });
 }
 
-__device__ void conclude(const LookupOperation& lookup, Turn& turn, steps::JournalHeader& header) {
-  if (lookup.kind == OperationKind::peek) return;
-  const steps::Tally& tally = turn.known.tally;
-  turn.books.miss_share = (std::uint64_t{tally.absent} << kShareBits) / max(lookup.key_count, 1U);
-  turn.books.learner.conclude_lookup(tally, lookup.cache.directory.geometry);
-  const Indices& offsets = lookup.pooling.offsets;
-  header.hits = tally.hits;
-  header.hotness = static_cast<std::uint32_t>(lookup.pooling.hotness);
-  header.offsets = static_cast<std::uint32_t>(offsets.size);
-  if (turn.known.first_broken_offset == 0) return;
-  const std::uint32_t index = ~turn.known.first_broken_offset;
-  report(lookup, {Fault::Kind::broken_offsets, index, offsets[index]});
+__device__ void learn(const LookupOperation& lookup, Turn& turn, Crew crew) {
+  const auto fill_later = [&](const steps::Admission& admission) {
+    copy_later(lookup, turn, {admission.entry, admission.slot, 1});
+  };
+  if (lookup.host_decides) return apply_placements(lookup, crew, fill_later);
+  const steps::Learner& learner = turn.books.learner;
+  if (!learner.learns()) return;
+  const steps::DirectoryRef& directory = lookup.cache.directory;
+  const std::uint32_t absent = turn.known.listed_front;
+  const std::uint32_t last_order =
+      last_admissible_order(lookup, turn, [&](std::uint32_t order, int bit) {
+        std::uint32_t earlier = 0;
+        crew.for_each(absent, [&](std::uint32_t item) {
+          earlier += listed_entry(lookup, turn, item).order <= order ? 1 : 0;
+        });
+        add_warp(turn.progress->earlier_misses[bit], earlier);
+        crew.sync(turn.progress->learner_arrivals);
+        return turn.progress->earlier_misses[bit];
+      });
+  const ListedSets sets(lookup, turn);
+  const ListedSets sampled_sets(lookup, turn, directory.geometry.trial_shift);
+  const std::uint32_t settled = absent != 0 ? sets.count() : 0;
+  const std::uint32_t trials = learner.runs_trials() ? sampled_sets.count() * kTrials : 0;
+  // One list of work, so that no warp has to do both kinds.
+  crew.spread(trials + settled, [&](std::uint32_t item) {
+    const bool is_trial = item < trials;
+    const std::uint32_t set = is_trial ? sampled_sets[item / kTrials] : sets[item - trials];
+    if (set == kNone) return;
+    const steps::SetList list = steps::list_of(directory, set);
+    if (is_trial) {
+      run_trial(lookup, turn, lookup.scratch.entries, list, item % kTrials);
+    } else {
+      settle(lookup, turn, lookup.scratch.entries, list, lookup_rule(lookup, turn), last_order,
+             fill_later);
+    }
+  });
 }
 
 template <bool kPools>
@@ -116,7 +141,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 
   const std::uint32_t absent = turn.known.listed_front;
   const bool fills = lookup.cache.key_space.backed() && absent != 0;
-  const std::uint32_t fetches = fills && !lookup.fetches_at_once ? absent : 0;
+  const std::uint32_t fetches = fills ? absent : 0;
   const bool stewards_learn = approach.hits_first && lookup.stewards != 0 && fetches == 0 &&
                               absent <= lookup.stewards * kBlockThreads;
   // The blocks that see the lookup through.
@@ -127,7 +152,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   const bool has_time_to_spare = fetches >= kLongFetch;
   const bool pools_early = kPools && has_time_to_spare && can_pool_while_fetching(lookup, turn);
   const bool has_second_stage = listed_count(turn) != 0 || hits_remain || approach.hurries;
-  const Roles roles(lookup.route, fetches, approach.posts);
+  const Roles roles(lookup.route, fetches, approach.posts());
   if (has_second_stage) {
     if (roles.sorts) sort_by_address(lookup, turn);
     if (roles.moves)
@@ -158,7 +183,10 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     if (pools_early || turn.known.late_copies != 0) turn.sync_and_read();
   }
   if (threadIdx.x == 0) turn.known.tally.absent = absent;
-  book(lookup, turn, [&](steps::JournalHeader& header) { conclude(lookup, turn, header); });
+  book(lookup, turn, [&](steps::JournalHeader& header) {
+    conclude(lookup, turn, header);
+    if constexpr (kPools) conclude_pooling(lookup, turn, header);
+  });
   if (crew.size == 1 || crew.rank != 0) {
     const Crew others = crew.size == 1 ? crew : Crew{crew.rank - 1, crew.size - 1};
     if (!has_time_to_spare) drop_entries(lookup, turn, others, linked);
@@ -171,7 +199,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 
 void launch_lookup(const LookupOperation& operation, std::uint32_t blocks, Stream stream) {
   const bool pools = operation.kind == OperationKind::find_and_pool;
-  launch(pools ? lookup_kernel<true> : lookup_kernel<false>, operation, blocks, stream);
+  launch(pools ? lookup_kernel<true> : lookup_kernel<false>, operation, {blocks}, stream);
 }
 
 }  // namespace hotrow::gpu

@@ -3,7 +3,8 @@
 #include <cstdint>
 
 #include "gpu/kernels/bags.cuh"
-#include "gpu/kernels/probe.cuh"
+#include "gpu/kernels/booking.cuh"
+#include "gpu/kernels/source.cuh"
 
 // The stages that only a pooled lookup has.
 namespace hotrow::gpu {
@@ -22,6 +23,17 @@ __device__ inline void check_offsets(const LookupOperation& lookup, Turn& turn) 
   });
 }
 
+/// For `book`.
+__device__ inline void conclude_pooling(const LookupOperation& lookup, const Turn& turn,
+                                        steps::JournalHeader& header) {
+  const Indices& offsets = lookup.pooling.offsets;
+  header.hotness = static_cast<std::uint32_t>(lookup.pooling.hotness);
+  header.offsets = static_cast<std::uint32_t>(offsets.size);
+  if (turn.known.first_broken_offset == 0) return;
+  const std::uint32_t index = ~turn.known.first_broken_offset;
+  report(lookup, {Fault::Kind::broken_offsets, index, offsets[index]});
+}
+
 __device__ inline bool has_long_bags(const LookupOperation& lookup, const Turn& turn) {
   return turn.known.has_long_bags != 0 || lookup.pooling.hotness > steps::kRunLength;
 }
@@ -30,14 +42,21 @@ __device__ inline bool can_pool_while_fetching(const LookupOperation& lookup, co
   return !has_long_bags(lookup, turn) && lookup.cache.format.quads() <= kBlockThreads;
 }
 
+/// The lanes that ask about the same bag together share its positions.
 __device__ inline bool rows_have_landed(const LookupOperation& lookup, Bag bag) {
-  for (std::uint32_t position = bag.end; position-- > bag.begin;) {
+  const std::uint32_t peers =
+      __match_any_sync(__activemask(), std::uint64_t{bag.begin} << 32 | bag.end);
+  bool landed = true;
+  for (std::uint32_t position = bag.begin + __popc(peers & lanes_below()); position < bag.end;
+       position += __popc(peers)) {
     const Source source{lookup.scratch.sources[position]};
     if (source.kind() == Source::cache || source.kind() == Source::none) continue;
-    const DeviceAtomic<std::uint32_t> word(lookup.scratch.sources[source.index()]);
-    if (Source{word.load(kRelaxed)}.kind() != Source::landed) return false;
+    landed = landed &&
+             Source{load_relaxed(lookup.scratch.sources[source.index()])}.kind() == Source::landed;
   }
+  if (!__all_sync(peers, landed)) return false;
   cuda::atomic_thread_fence(kAcquire, cuda::thread_scope_device);
+  __syncwarp(peers);
   return true;
 }
 
@@ -47,44 +66,42 @@ __device__ inline void pool_bags(const LookupOperation& lookup, const Turn& turn
   const Pooling& pooling = lookup.pooling;
   const steps::RowFormat format =
       with_alignment(lookup.cache.format, lookup.cache.rows.data, lookup.cache.rows.stride);
-  const auto bags = static_cast<std::uint32_t>(lookup.output.count);
-  const bool broken = turn.known.first_broken_offset != 0;
-  const auto bag_at = [&](std::uint32_t bag) {
-    return broken ? Bag{} : Bag{steps::bag_begin(pooling, bag), steps::bag_begin(pooling, bag + 1)};
-  };
+  const Bags bags{pooling, static_cast<std::uint32_t>(lookup.output.count),
+                  turn.known.first_broken_offset == 0};
   const auto term_at = [&](std::uint32_t position) { return lookup.scratch.terms[position]; };
-  if (!broken && has_long_bags(lookup, turn)) {
-    const auto bag_around = [&](std::uint32_t position) {
-      return bag_at(steps::partition_point(
-          bags, [&](std::uint32_t bag) { return position < steps::bag_begin(pooling, bag + 1); }));
-    };
+  if (bags.are_sound && has_long_bags(lookup, turn)) {
+    const auto bag_around = [&](std::uint32_t position) { return bags.around(position); };
     sum_later_runs(lookup, format, lookup.key_count, bag_around, term_at);
     turn.sync_grid();
   }
   // Each thread goes round its next few bags, and takes those whose rows have landed.
   constexpr unsigned kPauseNanoseconds = 500;
-  const std::uint32_t lap = while_fetching ? 32 * crew.threads() / format.quads() : bags;
-  for (std::uint32_t first = 0; first < bags; first += lap) {
+  const std::uint32_t lap = while_fetching ? 32 * crew.threads() / format.quads() : bags.count;
+  for (std::uint32_t first = 0; first < bags.count; first += lap) {
     for (std::uint32_t waiting = ~0U; waiting != 0;) {
       const std::uint32_t wanted = waiting;
       std::uint32_t bit = 1;
       waiting = 0;
-      crew.for_each_cell(
-          min(lap, bags - first), format.quads(), [&](std::uint32_t item, std::uint32_t quad) {
-            const std::uint32_t own_bit = bit;
-            bit <<= 1;
-            if (while_fetching && (wanted & own_bit) == 0) return;
-            const Bag bag = bag_at(first + item);
-            if (while_fetching && !rows_have_landed(lookup, bag)) {
-              waiting |= own_bit;
-              return;
-            }
-            if (bag.begin + quad < bag.end)
-              prefetch_nearby(lookup.scratch.terms + bag.begin + quad);
-            const steps::Sum sum = sum_bag(lookup, format, bag, quad, term_at);
-            steps::store_quad({pooling.output_dtype, format.elements}, lookup.output[first + item],
-                              quad, steps::pooled_values(sum, pooling.type));
-          });
+      crew.for_each_cell(min(lap, bags.count - first), format.quads(),
+                         [&](std::uint32_t item, std::uint32_t quad) {
+                           const std::uint32_t own_bit = bit;
+                           bit <<= 1;
+                           if (while_fetching && (wanted & own_bit) == 0) return;
+                           const Bag bag = bags[first + item];
+                           if (while_fetching && !rows_have_landed(lookup, bag)) {
+                             waiting |= own_bit;
+                             return;
+                           }
+                           if (while_fetching) {
+                             prefetch_first_run(format, bag, quad, term_at);
+                           } else if (bag.begin + quad < bag.end) {
+                             prefetch_nearby(lookup.scratch.terms + bag.begin + quad);
+                           }
+                           const steps::Sum sum = sum_bag(lookup, format, bag, quad, term_at);
+                           steps::store_quad({pooling.output_dtype, format.elements},
+                                             lookup.output[first + item], quad,
+                                             steps::pooled_values(sum, pooling.type));
+                         });
       if (waiting == wanted) __nanosleep(kPauseNanoseconds);
     }
   }

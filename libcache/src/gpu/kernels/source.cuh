@@ -26,6 +26,11 @@ struct Source {
     return of(none, static_cast<std::uint32_t>(why));
   }
 
+  /// kNone is a miss.
+  __device__ static Source of_slot(std::uint32_t slot) {
+    return slot == kNone ? without_row(KeyClass::counted) : of(cache, slot);
+  }
+
   __device__ Kind kind() const { return static_cast<Kind>(word >> 30); }
   __device__ std::uint32_t index() const { return word % (1U << 30); }
   __device__ bool is(KeyClass why) const { return word == without_row(why).word; }

@@ -12,6 +12,9 @@ __device__ inline Progress& current_progress(const Operation& operation) {
   return operation.context->progress[operation.context->current];
 }
 
+/// What an operation asks of an earlier update whose rows are still on their way to the tables.
+enum class Drain : std::uint8_t { must_end, may_continue };
+
 /// An operation's exclusive hold on the table, in each block's shared memory.
 ///
 /// The kernel that takes the lock also releases it, and all its blocks are resident together, so
@@ -21,7 +24,7 @@ struct Turn {
   Books books;
   /// Likewise, if the route has a use for them.
   MailBooks mail;
-  /// As of the last `await_arrivals` or `sync_and_read`.
+  /// As of the last `read_arrivals` or `sync_and_read`.
   Findings known;
   /// This block's counts that it has yet to add to those.
   steps::Tally pending;
@@ -36,15 +39,12 @@ struct Turn {
   /// Whether an earlier update's rows may still be on their way to the tables.
   bool beside_drain;
 
-  __device__ static Turn& take(const Operation& operation, std::size_t offsets = 0) {
+  __device__ static Turn& take(const Operation& operation, std::size_t offsets = 0,
+                               Drain drain = Drain::must_end) {
     __shared__ alignas(Turn) std::byte storage[sizeof(Turn)];
     Turn& turn = *reinterpret_cast<Turn*>(storage);
     if (threadIdx.x < kWarp) {
-      if (lane() == 0) lock(operation);
-      __syncwarp();
-      copy_by_warp(turn.books, operation.cache.state->books, [&] {
-        if (lane() == 0) turn.meet_drain(operation);
-      });
+      turn.lock_and_read(operation, drain);
       if (lane() == 0) turn.plan_record(operation, offsets);
     } else if (threadIdx.x < 2 * kWarp) {
       turn.start_progress(operation);
@@ -66,7 +66,7 @@ struct Turn {
   /// The first half of a barrier that the grid may use once. Each warp calls it, and need not wait.
   __device__ void arrive() {
     __syncwarp();
-    const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_block> warps(arrived_warps);
+    const BlockAtomic<std::uint32_t> warps(arrived_warps);
     const bool is_last =
         lane() == 0 && warps.fetch_add(1, cuda::memory_order_acq_rel) + 1 == kBlockWarps;
     if (!__any_sync(kAllLanes, is_last)) return;
@@ -78,12 +78,37 @@ struct Turn {
   template <class React>
   __device__ void await_arrivals(React react) {
     if (__any_sync(kAllLanes, lane() == 0 && atomicAdd(&waiting_warps, 1) == 0)) {
-      if (lane() == 0) await(progress->arrived_blocks, gridDim.x);
-      __syncwarp();
-      copy_by_warp<Findings>(known, *progress);
+      read_arrivals(gridDim.x);
       if (lane() == 0) react();
     }
     __syncthreads();
+  }
+
+  /// For a whole block that has nothing left to do. It spares a fence.
+  __device__ void arrive_and_release(const Operation& operation) {
+    __syncthreads();
+    if (threadIdx.x >= kWarp) return;
+    add_pending();
+    if (lane() != 0) return;
+    fence();
+    add_to(progress->arrived_blocks, 1U);
+    add_to(operation.cache.state->lock, ~std::uint64_t{0});
+  }
+
+  /// For a whole warp: reads `known`, once so many blocks have arrived.
+  __device__ void read_arrivals(std::uint32_t blocks) {
+    if (lane() == 0) await(progress->arrived_blocks, blocks);
+    __syncwarp();
+    copy_by_warp<Findings>(known, *progress);
+  }
+
+  /// For a block that does not arrive, once all its threads have counted: adds that to `known`.
+  __device__ void count_alone() {
+    __syncwarp();
+    if (threadIdx.x < sizeof pending / 4) {
+      reinterpret_cast<std::uint32_t*>(&known.tally)[threadIdx.x] +=
+          reinterpret_cast<std::uint32_t*>(&pending)[threadIdx.x];
+    }
   }
 
   __device__ void sync_grid() const { Crew::whole_grid().sync(progress->arrivals); }
@@ -114,25 +139,42 @@ struct Turn {
 
  private:
   /// Every block asks in its context's name, which spares a broadcast from the one that wins.
-  __device__ static void lock(const Operation& operation) {
-    constexpr std::uint64_t kMostBlocks = 1 << 12;
+  /// Returns whether that context was also the last to hold the lock.
+  __device__ static bool lock(const Operation& operation) {
+    constexpr std::uint64_t kAgain = 1 << 11;  // Below it are the holders, and above it the name.
     const std::uint64_t name =
-        reinterpret_cast<std::uint64_t>(operation.context) / alignof(ContextState) * kMostBlocks;
+        reinterpret_cast<std::uint64_t>(operation.context) / alignof(ContextState) * 2 * kAgain;
     const DeviceAtomic<std::uint64_t> word(operation.cache.state->lock);
-    for (std::uint64_t seen = name;
-         !word.compare_exchange_strong(seen, name + gridDim.x, kAcquire);) {
-      const std::uint64_t holders = seen % kMostBlocks;
+    for (std::uint64_t seen = name + kAgain;;) {
+      const std::uint64_t again = (seen ^ name) < 2 * kAgain ? kAgain : 0;
+      if (word.compare_exchange_strong(seen, name + again + gridDim.x, kAcquire)) return again != 0;
+      const std::uint64_t holders = seen % kAgain;
       seen -= holders;
       if (holders == 0) continue;
-      if (seen == name) return;
+      if ((seen ^ name) < 2 * kAgain) return seen != name;
       __nanosleep(200);
     }
   }
 
-  __device__ void meet_drain(const Operation& operation) {
-    if (!operation.fetches_at_once) await_drain(operation.cache);
-    beside_drain = operation.fetches_at_once && is_draining(operation.cache);
-    if (operation.route.least_threaded_rows != kNone) mail = operation.cache.state->mail;
+  /// For a whole warp. It reads while it asks, and again only if another context has had a turn.
+  __device__ void lock_and_read(const Operation& operation, Drain drain) {
+    TableState& state = *operation.cache.state;
+    const std::uint32_t draining =
+        DeviceAtomic<std::uint32_t>(state.draining_blocks).load(kRelaxed);
+    bool is_current = true;
+    copy_by_warp(books, state.books, [&] {
+      if (lane() != 0) return;
+      beside_drain = false;
+      is_current = lock(operation) && draining == 0;
+    });
+    if (!__all_sync(kAllLanes, is_current)) {
+      copy_by_warp(books, state.books, [&] {
+        if (lane() != 0) return;
+        if (drain == Drain::must_end) await_drain(operation.cache);
+        beside_drain = drain == Drain::may_continue && is_draining(operation.cache);
+      });
+    }
+    if (lane() == 0 && operation.route.least_threaded_rows != kNone) mail = state.mail;
   }
 
   /// For a whole warp.
@@ -144,6 +186,7 @@ struct Turn {
       progress = both + current;
       arrived_warps = waiting_warps = 0;
     }
+    reinterpret_cast<std::uint32_t*>(&known)[lane()] = 0;
     if (blockIdx.x != 0) return;
     for (std::uint32_t word = lane(); word < sizeof(Progress) / sizeof(uint4); word += kWarp)
       reinterpret_cast<uint4*>(both + (1 - current))[word] = {};
@@ -154,7 +197,7 @@ struct Turn {
     __syncwarp();
     if (lane() < sizeof pending / 4) {
       std::uint32_t& count = reinterpret_cast<std::uint32_t*>(&pending)[lane()];
-      if (count != 0) atomicAdd(reinterpret_cast<std::uint32_t*>(&progress->tally) + lane(), count);
+      if (count != 0) add_to(reinterpret_cast<std::uint32_t*>(&progress->tally)[lane()], count);
       count = 0;
     }
     __syncwarp();

@@ -14,6 +14,8 @@ using steps::kNone;
 inline constexpr std::uint32_t kAllLanes = 0xFFFFFFFF;
 
 template <class T>
+using BlockAtomic = cuda::atomic_ref<T, cuda::thread_scope_block>;
+template <class T>
 using DeviceAtomic = cuda::atomic_ref<T, cuda::thread_scope_device>;
 template <class T>
 using SystemAtomic = cuda::atomic_ref<T, cuda::thread_scope_system>;
@@ -23,6 +25,8 @@ inline constexpr auto kAcquire = cuda::memory_order_acquire;
 inline constexpr auto kRelease = cuda::memory_order_release;
 
 __device__ inline std::uint32_t lane() { return threadIdx.x % kWarp; }
+
+__device__ inline std::uint32_t lanes_below() { return (1U << lane()) - 1; }
 
 __device__ inline std::uint64_t nanoseconds() {
   std::uint64_t time;
@@ -45,9 +49,15 @@ __device__ inline void prefetch_nearby(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" : : "l"(address));
 }
 
+/// Makes what this thread has written, or seen written, visible before what it writes next.
+__device__ inline void fence() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
+
 /// Unlike libcu++'s, these additions wait for no answer.
 __device__ inline void add_to(std::uint64_t& count, std::uint64_t amount) {
   asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" : : "l"(&count), "l"(amount) : "memory");
+}
+__device__ inline void add_to(std::uint32_t& count, std::uint32_t amount) {
+  asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" : : "l"(&count), "r"(amount) : "memory");
 }
 template <class Count>
 __device__ void add_releasing(Count& count, Count amount) {
@@ -89,7 +99,20 @@ __device__ inline std::uint32_t claim_by_warp(std::uint32_t& count, std::uint32_
 __device__ inline std::uint32_t take_places(std::uint32_t& count, bool wants) {
   const std::uint32_t takers = __ballot_sync(kAllLanes, wants);
   if (takers == 0) return 0;
-  return claim_by_warp(count, __popc(takers)) + __popc(takers & ((1U << lane()) - 1));
+  return claim_by_warp(count, __popc(takers)) + __popc(takers & lanes_below());
+}
+
+/// These leave nothing in L1, so they may read what is still being written.
+__device__ inline std::uint32_t load_relaxed(const std::uint32_t& word) {
+  return DeviceAtomic<std::uint32_t>(const_cast<std::uint32_t&>(word)).load(kRelaxed);
+}
+__device__ inline uint4 load_relaxed(const uint4& words) {
+  uint4 read;
+  asm volatile("ld.relaxed.gpu.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(read.x), "=r"(read.y), "=r"(read.z), "=r"(read.w)
+               : "l"(&words)
+               : "memory");
+  return read;
 }
 
 /// For a whole warp. `meanwhile()` runs while the loads are under way.
@@ -101,7 +124,10 @@ __device__ void copy_by_warp(T& to, const T& from, Meanwhile meanwhile) {
   Word words[divide_rounding_up(kWords, kWarp)];
 #pragma unroll
   for (std::uint32_t at = 0; at < kWords; at += kWarp) {
-    if (at + lane() < kWords) words[at / kWarp] = reinterpret_cast<const Word*>(&from)[at + lane()];
+    if (at + lane() < kWords) {
+      const Word& word = reinterpret_cast<const Word*>(&from)[at + lane()];
+      words[at / kWarp] = __isShared(&from) ? word : load_relaxed(word);
+    }
   }
   meanwhile();
 #pragma unroll

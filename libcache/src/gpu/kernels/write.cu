@@ -99,8 +99,8 @@ __device__ void insert(const WriteOperation& write, Turn& turn) {
     Crew::whole_grid().spread(sets.count(), [&](std::uint32_t item) {
       const std::uint32_t set = sets[item];
       if (set == kNone) return;
-      settle(write, turn, set, turn.books.learner.insert_rule(options.follow_heuristic), kNone,
-             report_eviction);
+      settle(write, turn, write.scratch.entries, steps::list_of(write.cache.directory, set),
+             turn.books.learner.insert_rule(options.follow_heuristic), kNone, report_eviction);
     });
   }
   turn.sync_and_read();
@@ -170,28 +170,6 @@ __device__ void move_rows(const WriteOperation& write, Turn& turn) {
   }
 }
 
-/// Repeats race for a way; the one that finds its tag still there counts it.
-__device__ void erase(const WriteOperation& write, Turn& turn) {
-  // The slots that this block has lately dealt with, which keeps a hot key's repeats off its set.
-  __shared__ std::uint32_t recent[kBlockThreads];
-  recent[threadIdx.x] = kNone;
-  __syncthreads();
-  const steps::DirectoryRef& directory = write.cache.directory;
-  std::uint32_t erased = 0;
-  Crew::whole_grid().for_each(write.key_count, [&](std::uint32_t position) {
-    const steps::ResolvedKey key = resolve_key(write, position);
-    if (key.kind == KeyClass::out_of_range) note_out_of_range(*turn.progress, position);
-    if (key.kind != KeyClass::counted) return;
-    const std::uint32_t slot = directory.probe(key.id, directory.geometry.place_of(key.id));
-    if (slot == kNone || atomicExch(&recent[slot / kWays % kBlockThreads], slot) == slot) return;
-    const std::uint32_t half = 0xFFFFU << (slot % 2 * 16);
-    auto* pair = reinterpret_cast<std::uint32_t*>(&directory.tag(slot - slot % 2));
-    directory.stamp(slot) = 0;
-    erased += (atomicAnd(pair, ~half) & half) != 0 ? 1 : 0;
-  });
-  add_warp(turn.pending.erased, erased);
-}
-
 template <bool kAccumulates>
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     write_kernel(const __grid_constant__ WriteOperation write) {
@@ -199,12 +177,8 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   await_stream();
   Turn& turn = Turn::take(write);
   if (turn.journals()) log_ids(write, turn);
-  if (!kAccumulates && write.kind == OperationKind::erase) {
-    erase(write, turn);
-  } else {
-    locate_entries(write, turn);
-    if constexpr (kAccumulates) make_room_for_bags(write, turn);
-  }
+  locate_entries(write, turn);
+  if constexpr (kAccumulates) make_room_for_bags(write, turn);
   turn.sync_and_read();
   if constexpr (kAccumulates) {
     accumulate(write, turn);
@@ -217,12 +191,11 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 }  // namespace
 
 void launch_write(const WriteOperation& operation, std::uint32_t blocks, Stream stream) {
-  if (operation.kind != OperationKind::erase)
-    launch(collect_kernel, operation, divide_rounding_up(operation.key_count, kBlockThreads),
-           stream, false);
+  launch_loosely(collect_kernel, operation, divide_rounding_up(operation.key_count, kBlockThreads),
+                 stream);
   launch(
       operation.kind == OperationKind::update_accumulate ? write_kernel<true> : write_kernel<false>,
-      operation, blocks, stream);
+      operation, {blocks}, stream);
 }
 
 }  // namespace hotrow::gpu
