@@ -22,15 +22,16 @@ class PostOffice {
  public:
   static constexpr std::uint32_t kChunkRows = 4;
 
-  PostOffice() {
+  explicit PostOffice(bool sparing = false) {
     std::iota(table_.begin(), table_.end(), 0);
     std::memset(memory_.data(), 0, memory_.size());
-    threads_.set_count(2, false);
+    threads_.set_count(2, sparing);
   }
 
-  void open(std::uint64_t round) {
+  /// No thread starts before the first round that `calls_threads`.
+  void open(std::uint64_t round, bool calls_threads = true) {
     round_ = round;
-    threads_.expect_operation();
+    if (calls_threads) threads_.expect_operation();
     count(Announcement::kUncounted);
   }
   void post(std::uint32_t place, RowId id) const {
@@ -45,11 +46,17 @@ class PostOffice {
     ++std::atomic_ref(mailbox_.header->finished.word);
   }
 
+  gpu::HostThreads& threads() { return threads_; }
+  gpu::ChunkMover mover() const { return {setup_, mailbox_}; }
+  gpu::Parcel parcel(std::uint32_t chunk) const {
+    return gpu::Parcel::from(gpu::read(mailbox_.done[chunk]));
+  }
+
   /// Waits for a chunk's first `rows` rows.
   std::vector<std::uint64_t> receive(std::uint32_t chunk, std::uint32_t rows) const {
-    while (gpu::read(mailbox_.done[chunk]) != round_) std::this_thread::yield();
-    const auto* first =
-        reinterpret_cast<std::uint64_t*>(mailbox_.inbox) + std::size_t{chunk} * kChunkRows;
+    while (parcel(chunk).round != round_) std::this_thread::yield();
+    const auto* first = reinterpret_cast<std::uint64_t*>(mailbox_.inbox) +
+                        std::size_t{parcel(chunk).box} * kChunkRows;
     return {first, first + rows};
   }
 
@@ -91,6 +98,37 @@ TEST_CASE("host threads take no id of an earlier round, also when the round's bi
     CHECK(office.receive(0, 3) == Numbers{round % 90, round % 90 + 1, round % 90 + 2});
     office.close();
   }
+}
+
+TEST_CASE("a thread returns to its own boxes, and a late one gets none of a later round") {
+  const PostOffice office;
+  gpu::ChunkMover mover = office.mover();
+  const auto box_for = [&](std::uint64_t round, std::uint32_t chunk, gpu::BoxCursor& boxes) {
+    mover.move(round, Job::read, chunk, 1, boxes);
+    REQUIRE(office.parcel(chunk).round == round);
+    return office.parcel(chunk).box;
+  };
+  gpu::BoxCursor first{.home = 7};
+  gpu::BoxCursor second{.home = 8};
+  for (const std::uint64_t round : {5, 6}) {
+    CHECK(box_for(round, round, second) == 8);
+    CHECK(box_for(round, 0, first) == 7);
+    CHECK(box_for(round, 1, first) == 9);
+  }
+  gpu::BoxCursor late{.home = 7};
+  CHECK(box_for(5, 2, late) == 10);
+  mover.move(5, Job::read, 0, 1, late);
+  CHECK(office.parcel(0).word() == gpu::Parcel{6, 7}.word());
+}
+
+TEST_CASE("a waiting caller serves chunks, and returns though the kernel never ends its round") {
+  PostOffice office(true);
+  office.open(1, false);
+  for (std::uint32_t place = 0; place < 6; ++place) office.post(place, 20 + place);
+  office.count(8);
+  office.threads().help(1, [] { return true; });
+  CHECK(office.receive(0, 4) == Numbers{20, 21, 22, 23});
+  CHECK(office.parcel(1).round == 0);
 }
 
 /// The threads that work after many rounds, if the link needs `needed` of the 15.

@@ -1,8 +1,10 @@
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <chrono>
 #include <list>
 #include <semaphore>
+#include <tuple>
 
 #include "cache/rig.hpp"
 #include "hostsim/verify/graph.hpp"
@@ -175,6 +177,43 @@ TEST_CASE("large: a private stream, or set_stream, keeps operations in call orde
     CHECK(second.read_rows(found) == Values{30});
     first.context().set_stream(first.stream());
   }
+}
+
+TEST_CASE("small lookups whose keys are the last one's rows learn as the reference does") {
+  constexpr std::size_t kRows = 9000;
+  KeyList successors(kRows);
+  for (std::size_t row = 0; row < kRows; ++row)
+    successors[row] = static_cast<std::int64_t>(random_bits(0, row) % kRows);
+  const auto follow_chains = [&](const Mode& mode, std::size_t batch) {
+    const Table table(
+        {.capacity = 2048, .row_size_in_bytes = sizeof(std::int64_t), .host_threads = 0},
+        {.engine = mode.engine, .backing = {{.rows = rows_of(host_span(successors), 1)}}});
+    std::array sessions{Session(table), Session(table)};
+    const std::array keys{sessions[0].array(key_range(0, batch)),
+                          sessions[0].array(KeyList(batch))};
+    for (const std::size_t turn : {0, 1, 0}) {
+      Context& context = sessions[turn].context();
+      for (std::size_t call = 0; call < 12; ++call)
+        context.find(keys[call % 2].span(), rows_of(keys[1 - call % 2].span(), 1));
+      context.wait();
+    }
+    return std::tuple(keys[0].read(), sessions[0].context().image(), table.counters());
+  };
+  for (const std::size_t batch : {1, 17, 449, 2048, 2049}) {
+    CAPTURE(batch);
+    CHECK((follow_chains(kGpu, batch) == follow_chains({EngineKind::reference}, batch)));
+  }
+}
+
+TEST_CASE(
+    "large: a caller that helps the host threads while it waits leaves no CUDA error behind") {
+  Config config = small_config(kGpu);
+  config.kernel_mode_type = KernelMode::pipelined;
+  config.host_threads = kAutomaticHostThreads;
+  Rig rig(kGpu, 100'000, config);
+  const KeyList keys = key_range(0, 100'000);
+  for (int i = 0; i < 5; ++i) CHECK(rig.session.find(keys).rows == values_of(keys));
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
 TEST_CASE("large: full grids and single blocks contend for the table without deadlock") {

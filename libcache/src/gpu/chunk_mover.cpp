@@ -45,20 +45,23 @@ ChunkMover::ChunkMover(const EngineSetup& setup, const MailboxRef& mailbox)
       key_space_(steps::key_space(tables_, setup.config.invalid_key, setup.padding_id())),
       format_(steps::row_format(setup.config.value_dtype, setup.config.row_size_in_bytes)),
       row_bytes_(setup.config.row_size_in_bytes),
-      filling_(mailbox.round_chunks) {}
+      box_rounds_(mailbox.round_chunks) {}
 
 void ChunkMover::prefetch(std::uint32_t chunk) const {
   for (std::uint32_t row = 0; row < mailbox_.chunk_rows; row += kCacheLine / sizeof(PostedId))
     __builtin_prefetch(mailbox_.ids_of(chunk) + row);
   __builtin_prefetch(mailbox_.done + chunk);
-  prefetch_for_writing(&filling_[chunk]);
 }
 
-void ChunkMover::move(std::uint64_t round, Job job, std::uint32_t chunk, std::uint32_t rows) {
-  if (job == Job::read) return read_rows(round, chunk, rows);
-  write_rows(job, chunk, rows,
-             mailbox_.outboxes + read(mailbox_.sent[chunk]) % kOutboxes * mailbox_.outbox_bytes);
-  mark_done(round, chunk);
+void ChunkMover::move(std::uint64_t round, Job job, std::uint32_t chunk, std::uint32_t rows,
+                      BoxCursor& boxes) {
+  if (job != Job::read) {
+    const std::uint32_t outbox = Parcel::from(read(mailbox_.sent[chunk])).box;
+    write_rows(job, chunk, rows, mailbox_.outboxes + outbox * mailbox_.outbox_bytes);
+    mark_done({round, outbox}, chunk);
+  } else if (const std::optional<std::uint32_t> box = take_box(round, boxes)) {
+    read_rows({round, *box}, chunk, rows);
+  }
 }
 
 /// Calls `move(index, table row)` for a chunk's rows. A late thread may see a later round's ids,
@@ -82,19 +85,26 @@ void ChunkMover::for_each_row(std::uint32_t chunk, std::uint32_t rows, Move move
   }
 }
 
-// The GPU may have given up on this chunk and gone on to later rounds. A thread that is still
-// filling it then keeps others out, so they cannot mark it done; one that comes after a later mark
-// stays out.
-void ChunkMover::read_rows(std::uint64_t round, std::uint32_t chunk, std::uint32_t rows) {
-  if (filling_[chunk].set.exchange(true, std::memory_order_acquire)) return;
-  if (read(mailbox_.done[chunk]) < round) {
-    std::byte* inbox = mailbox_.inbox + std::size_t{chunk} * mailbox_.chunk_rows * row_bytes_;
-    for_each_row(chunk, rows, [&](std::uint32_t index, const std::byte* row) {
-      append_row(inbox + index * row_bytes_, row, row_bytes_);
-    });
-    mark_done(round, chunk);
+// The GPU may have given up on a chunk and gone on to later rounds. A thread that is still filling
+// a box then keeps others out of it, and one that comes late gets no box of a later round.
+std::optional<std::uint32_t> ChunkMover::take_box(std::uint64_t round, BoxCursor& boxes) {
+  constexpr std::uint64_t kFilling = ~std::uint64_t{0};
+  if (boxes.round != round) boxes = {boxes.home, round, 0};
+  while (boxes.passed < mailbox_.round_chunks) {
+    const std::uint32_t box = (boxes.home + boxes.passed++) % mailbox_.round_chunks;
+    std::uint64_t served = box_rounds_[box].load(std::memory_order_relaxed);
+    if (served < round && box_rounds_[box].compare_exchange_strong(served, kFilling)) return box;
   }
-  filling_[chunk].set.store(false, std::memory_order_release);
+  return std::nullopt;
+}
+
+void ChunkMover::read_rows(Parcel parcel, std::uint32_t chunk, std::uint32_t rows) {
+  std::byte* box = mailbox_.inbox + std::size_t{parcel.box} * mailbox_.chunk_rows * row_bytes_;
+  for_each_row(chunk, rows, [&](std::uint32_t index, const std::byte* row) {
+    append_row(box + index * row_bytes_, row, row_bytes_);
+  });
+  mark_done(parcel, chunk);
+  box_rounds_[parcel.box].store(parcel.round, std::memory_order_release);
 }
 
 [[gnu::flatten]] void ChunkMover::write_rows(Job job, std::uint32_t chunk, std::uint32_t rows,
@@ -111,10 +121,10 @@ void ChunkMover::read_rows(std::uint64_t round, std::uint32_t chunk, std::uint32
 }
 
 /// Marks only rise, so that a late thread cannot hide a later round's.
-void ChunkMover::mark_done(std::uint64_t round, std::uint32_t chunk) const {
+void ChunkMover::mark_done(Parcel parcel, std::uint32_t chunk) const {
   const std::atomic_ref mark(mailbox_.done[chunk].word);
   std::uint64_t seen = mark.load(std::memory_order_relaxed);
-  while (seen < round && !mark.compare_exchange_weak(seen, round)) {
+  while (seen < parcel.word() && !mark.compare_exchange_weak(seen, parcel.word())) {
   }
 }
 

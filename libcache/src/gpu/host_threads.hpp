@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -28,16 +29,26 @@ class HostThreads {
   void set_count(int count, bool sparing);
 
   /// Before launching an operation that may use the mailbox. At least one thread then serves it
-  /// until it has finished, whatever becomes of the count.
-  void expect_operation();
+  /// until it has finished, whatever becomes of the count. Returns a ticket for `help`.
+  std::uint64_t expect_operation();
   /// If that launch failed.
   void cancel_operation() { --expected_; }
 
+  /// Has a waiting caller work beside threads that are `sparing` and all busy, until the operation
+  /// with that ticket ends. Operations end in any order, so `is_waiting` has the last word.
+  void help(std::uint64_t ticket, const std::function<bool()>& is_waiting);
+
  private:
+  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+  Announcement announcement() const {
+    return Announcement::from(read(mailbox_.header->announcement));
+  }
   void lead();
   void follow(int index);
   /// Serves the mailbox until it has been quiet for a while.
   void serve_while_busy(int index);
+  BoxCursor boxes_of(int index) const;
   bool operations_pending() const;
   void wake_followers();
   int working() const { return working_.load(std::memory_order_relaxed); }
@@ -46,11 +57,11 @@ class HostThreads {
 
   std::uint64_t last_claim(const Announcement& round) const;
   /// Returns false if there was nothing to claim.
-  bool serve_chunk();
-  /// Waits until the chunk of an uncounted round is likely to be all there, or the count is.
-  void await_last_id(const Announcement& open, std::uint32_t chunk) const;
-  /// Returns the chunk's rows once it is all there, or 0 if the round ends without it.
-  std::uint32_t await_chunk(std::uint64_t round, std::uint32_t chunk) const;
+  bool serve_chunk(const Announcement& announced, BoxCursor& boxes, Deadline deadline = {});
+  /// Waits until the chunk of an uncounted round is all there, or the count is.
+  void await_ids(const Announcement& open, std::uint32_t chunk) const;
+  /// Returns the chunk's rows once it is all there, or 0 if the round or the time ends first.
+  std::uint32_t await_chunk(std::uint64_t round, std::uint32_t chunk, Deadline deadline) const;
 
   MailboxRef mailbox_;
   ChunkMover mover_;

@@ -81,11 +81,11 @@ void Launcher::enqueue(const Operation& operation, Launch launch) {
   const Route& route = operation.route;
   // A graph must not draw in a stream that other contexts use; the table's lock orders its replays.
   if (!setup_.private_stream || operation.captured || *setup_.private_stream == stream_) {
-    cache_.router().follow(route, [&] { launch(stream_); });
+    ticket_ = cache_.router().follow(route, [&] { launch(stream_); });
   } else {
     const std::scoped_lock lock(cache_.private_stream_mutex());
     order(stream_, *setup_.private_stream);
-    cache_.router().follow(route, [&] { launch(*setup_.private_stream); });
+    ticket_ = cache_.router().follow(route, [&] { launch(*setup_.private_stream); });
     order(*setup_.private_stream, stream_);
   }
   stager_.finish();

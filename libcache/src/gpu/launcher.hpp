@@ -37,7 +37,7 @@ class Launcher {
   Counters counters() const;
   Stream stream() const { return stream_; }
   void set_stream(Stream stream);
-  void wait() const { synchronize(stream_); }
+  void wait() const { cache_.router().wait(stream_, ticket_); }
   void refuse_capture(std::string_view what) const;
   void reserve(std::size_t keys, bool captured);
 
@@ -53,6 +53,8 @@ class Launcher {
   const EngineSetup& setup_;
   Stream stream_;
   Fault* fault_;
+  /// The router's, for the last operation.
+  std::uint64_t ticket_ = 0;
   OwnedEvent event_;
   Stager stager_;
   Buffer<ContextState> state_;

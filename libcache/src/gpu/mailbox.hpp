@@ -53,7 +53,18 @@ struct alignas(64) Mark {
   std::uint64_t word;
 };
 
-/// A `sent` mark is the round times this, plus the outbox that holds the chunk's rows.
+/// What a `sent` or `done` mark says: in this round, the chunk's rows are in that box.
+struct Parcel {
+  std::uint64_t round = 0;
+  std::uint32_t box = 0;
+
+  HOTROW_HOST_DEVICE std::uint64_t word() const { return round * PostedId::kMostRoundRows + box; }
+  HOTROW_HOST_DEVICE static Parcel from(std::uint64_t word) {
+    return {word / PostedId::kMostRoundRows,
+            static_cast<std::uint32_t>(word % PostedId::kMostRoundRows)};
+  }
+};
+
 inline constexpr std::uint32_t kOutboxes = 64;
 
 struct MailboxHeader {
@@ -69,7 +80,7 @@ struct MailboxRef {
   Mark* sent = nullptr;
   Mark* done = nullptr;
   PostedId* ids = nullptr;
-  /// A round's rows on their way to the GPU.
+  /// A box for each chunk of a round, on its way to the GPU. Its thread chooses which.
   std::byte* inbox = nullptr;
   /// One chunk each, on its way to the tables. They are apart from the inbox, into which a thread
   /// that the GPU has stopped waiting for may still write.

@@ -7,6 +7,7 @@
 
 #include "gpu/kernels.hpp"
 #include "gpu/layout.hpp"
+#include "gpu/runtime.hpp"
 #include "hotrow/memory/cores.hpp"
 #include "hotrow/memory/device.hpp"
 
@@ -97,6 +98,12 @@ void Router::set_host_threads(int count) {
                                           : 0;
   }
   threads_->set_count(count, automatic);
+}
+
+void Router::wait(Stream stream, std::uint64_t ticket) {
+  if (ticket != 0)
+    threads_->help(ticket, [stream] { return cudaStreamQuery(stream) == cudaErrorNotReady; });
+  synchronize(stream);
 }
 
 std::uint32_t Router::least_threaded_rows() const {

@@ -21,18 +21,23 @@ class Router {
   /// A replayed graph wakes no threads, so a `captured` operation does without.
   Route route(OperationKind kind, std::size_t keys, bool captured) const;
 
-  /// Runs `launch`, with the threads at hand if the route has a use for them.
+  /// Runs `launch`, with the threads at hand if the route has a use for them. Returns a ticket for
+  /// `wait` in that case, and otherwise 0.
   template <class Launch>
-  void follow(const Route& route, Launch launch) {
-    if (route.least_threaded_rows == steps::kNone) return launch();
-    threads_->expect_operation();
+  std::uint64_t follow(const Route& route, Launch launch) {
+    const std::uint64_t ticket =
+        route.least_threaded_rows != steps::kNone ? threads_->expect_operation() : 0;
     try {
       launch();
     } catch (...) {
-      threads_->cancel_operation();
+      if (ticket != 0) threads_->cancel_operation();
       throw;
     }
+    return ticket;
   }
+
+  /// Waits for `stream`, whose last operation had `ticket`, and helps the threads meanwhile.
+  void wait(Stream stream, std::uint64_t ticket);
 
   int host_threads() const { return threads_ ? threads_->count() : 0; }
   void set_host_threads(int count);

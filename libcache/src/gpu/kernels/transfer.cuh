@@ -188,17 +188,22 @@ class Transfer {
     for (std::uint32_t chunk = 0; (chunk = block_decides(claim)) != kNone;) visit(chunk);
   }
 
-  __device__ bool is_done(const Round& round, std::uint32_t chunk) const {
-    return SystemAtomic<std::uint64_t>(mailbox().done[chunk].word).load(kAcquire) == round.number;
+  /// The chunk's box, or kNone if it is not done.
+  __device__ std::uint32_t done_box(const Round& round, std::uint32_t chunk) const {
+    const Parcel parcel =
+        Parcel::from(SystemAtomic<std::uint64_t>(mailbox().done[chunk].word).load(kAcquire));
+    return parcel.round == round.number ? parcel.box : kNone;
   }
 
   /// Waits for a thread only as long as the blocks that read in place would take to reach the
   /// chunk, so a lookup never depends on one. Threads take chunks in order, so one that is
-  /// overtaken and stays behind has lost its core, and is given up sooner.
-  __device__ bool arrives_in_time(const Round& round, std::uint32_t chunk) const {
+  /// overtaken and stays behind has lost its core, and is given up sooner. Returns as `done_box`
+  /// does.
+  __device__ std::uint32_t await_box(const Round& round, std::uint32_t chunk) const {
     constexpr std::uint64_t kFillNanoseconds = 12'000;
     const std::uint64_t in_place_nanoseconds = route().chunk_nanoseconds;
-    for (std::uint64_t deadline = ~std::uint64_t{0}; !is_done(round, chunk);) {
+    std::uint32_t box = kNone;
+    for (std::uint64_t deadline = ~std::uint64_t{0}; (box = done_box(round, chunk)) == kNone;) {
       const std::uint64_t claims = DeviceAtomic<std::uint64_t>(*round.claims).load(kRelaxed);
       const std::uint32_t furthest =
           DeviceAtomic<std::uint32_t>(turn_.progress->furthest_delivery).load(kRelaxed);
@@ -209,17 +214,17 @@ class Transfer {
       }
       if (furthest > first_row(round, chunk))
         deadline = min(deadline, now + kFillNanoseconds + in_place_nanoseconds);
-      if (now > deadline) return false;
+      if (now > deadline) return kNone;
     }
     atomicMax(&turn_.progress->furthest_delivery, first_row(round, chunk));
-    return true;
+    return box;
   }
 
   /// Returns false if the chunk is late.
   __device__ bool receive(const Round& round, std::uint32_t chunk) const {
-    if (block_decides([&] { return arrives_in_time(round, chunk) ? 1U : 0U; }) == 0) return false;
-    std::byte* box = mailbox().inbox + chunk * mailbox().chunk_rows * rows_.row_bytes;
-    copy_chunk(round, chunk, box);
+    const std::uint32_t box = block_decides([&] { return await_box(round, chunk); });
+    if (box == kNone) return false;
+    copy_chunk(round, chunk, mailbox().inbox + box * mailbox().chunk_rows * rows_.row_bytes);
     if (threadIdx.x == 0) count_threaded_rows(round, chunk);
     return true;
   }
@@ -231,8 +236,8 @@ class Transfer {
     __syncthreads();
     if (threadIdx.x != 0) return;
     SystemAtomic<std::uint64_t>(mailbox().sent[chunk].word)
-        .store(round.number * kOutboxes + outbox, kRelease);
-    while (!is_done(round, chunk)) {
+        .store(Parcel{round.number, outbox}.word(), kRelease);
+    while (done_box(round, chunk) == kNone) {
     }
     count_threaded_rows(round, chunk);
   }
