@@ -144,17 +144,18 @@ __device__ Turn& start_stewarding(const LookupOperation& lookup, const SharedEnt
   return turn;
 }
 
-/// For a whole warp: fills in `turn.known`. If all keys hit, the steward changes nothing but the
-/// books, and need not wait for the rows to be copied.
-__device__ void hear_copiers(const LookupOperation& lookup, Turn& turn) {
+/// For a whole warp: fills in `turn.known`, and tells lane 0 whether any key missed. If all hit,
+/// the steward changes nothing but the books, and need not wait for the rows to be copied.
+__device__ bool hear_copiers(const LookupOperation& lookup, Turn& turn) {
   const std::uint32_t copiers = gridDim.x - 1;
   std::uint32_t probed = 0;
   while (probed % kNotAllHit != copiers) probed = load_relaxed(turn.progress->probed_blocks);
   const bool is_all_known = probed == copiers && lookup.hits == nullptr;
   if (!is_all_known) turn.read_arrivals(copiers);
-  if (lane() != 0) return;
+  if (lane() != 0) return false;
   if (is_all_known) turn.known.tally.hits = lookup.key_count;
   turn.books.learner.observe_lookup(turn.known.tally, lookup.cache.directory.geometry);
+  return turn.known.tally.misses != 0;
 }
 
 __device__ void mark_all_hits(const LookupOperation& lookup) {
@@ -216,8 +217,7 @@ __device__ void steward(const LookupOperation& lookup) {
   const SharedEntries listed(lookup.key_count);
   Turn& turn = start_stewarding(lookup, listed);
   const bool hears = threadIdx.x >= kBlockThreads - kWarp;
-  if (hears) hear_copiers(lookup, turn);
-  const bool has_misses = __syncthreads_or(hears && turn.known.tally.misses != 0) != 0;
+  const bool has_misses = __syncthreads_or(hears && hear_copiers(lookup, turn)) != 0;
   const bool learns = turn.books.learner.learns();
   if (has_misses && (learns || lookup.cache.key_space.backed())) {
     list_misses(lookup, turn, listed);
