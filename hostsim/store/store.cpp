@@ -19,9 +19,8 @@ std::shared_ptr<store::ValkeySource> connect(const StoreName& name) {
 }
 
 TableFile open_table_file(const std::string& path) {
-  Input input(path);
   try {
-    return TableFile(std::move(input));
+    return TableFile(Input(path));
   } catch (const std::invalid_argument& error) {
     refuse(path, ": ", error.what());
   }

@@ -33,6 +33,7 @@ TEST_SUITE("valkey") {
       words.insert(words.end(), more.begin(), more.end());
       return words;
     };
+    check_bad_input({"load", folder.path("absent.npy"), "--store", server.url()}, "absent.npy: ");
     check_bad_input(load(npy("<f2", "3, 2", "abcdefghijk")), "cut short");
     check_bad_input(load(npy("<U2", "1, 1", "abcdefgh")), "must hold numbers");
     check_bad_input(load(npy("|u1", "1, 3", "abc")), "even number");
