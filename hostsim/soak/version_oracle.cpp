@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <iomanip>
+#include <map>
 #include <mutex>
 
 #include "hotrow/memory/cores.hpp"
@@ -33,17 +34,12 @@ void write_row(std::int64_t key, std::uint32_t version, std::span<float> row) {
   add_hashes(key, 1, row);
 }
 
-template <class Visit>
-void for_each_key(std::size_t keys, Visit visit) {
-  share_among_cores(keys, 1, [&](std::size_t first, std::size_t end) {
-    for (std::size_t key = first; key < end; ++key) visit(static_cast<std::int64_t>(key));
-  });
-}
-
 }  // namespace
 
 VersionOracle::VersionOracle(Rows table) : table_(table), versions_(table.count) {
-  for_each_key(table.count, [&](std::int64_t key) { write_row(key, 0, floats_of(table, key)); });
+  share_among_cores(table.count, 1, [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t key = first; key < end; ++key) write_row(key, 0, floats_of(table, key));
+  });
 }
 
 void VersionOracle::start_update(std::int64_t key, std::span<float> row) {
@@ -98,14 +94,17 @@ std::optional<std::string> VersionOracle::fault(Bag bag, std::span<const float> 
 
 std::optional<std::string> VersionOracle::fault_in_table() const {
   std::mutex mutex;
-  std::optional<std::string> found;
-  for_each_key(table_.count, [&](std::int64_t key) {
-    auto text = fault({&key, 1}, floats_of(table_, key), finished({&key, 1}));
-    if (!text) return;
-    const std::scoped_lock lock(mutex);
-    found = std::move(text);
+  std::map<std::int64_t, std::string> faults;
+  share_among_cores(table_.count, 1, [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t key = first; key < end; ++key) {
+      auto text = fault({&key, 1}, floats_of(table_, key), finished({&key, 1}));
+      if (!text) continue;
+      const std::scoped_lock lock(mutex);
+      faults.emplace(key, std::move(*text));
+      return;
+    }
   });
-  return found;
+  return faults.empty() ? std::nullopt : std::optional(faults.begin()->second);
 }
 
 }  // namespace hotrow::soak
