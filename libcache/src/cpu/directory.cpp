@@ -73,7 +73,7 @@ Tally Directory::lookup(std::span<const RowId> ids, bool backed, std::span<std::
   for_each_hit(
       directory, ids.size(), [ids](std::size_t i) { return ids[i]; }, probe,
       [&](std::uint32_t slot) {
-        if (learns) steps::touch(directory.stamp(slot), directory.stamp(slot), now);
+        if (learns) steps::touch(directory.stamp(slot), now);
       });
   Tally tally{.hits = counted - misses, .misses = misses};
   worklist.keep_distinct(listed, tally);

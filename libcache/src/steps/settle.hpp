@@ -121,7 +121,7 @@ HOTROW_HOST_DEVICE inline std::uint32_t run_trial(const DirectoryRef& directory,
     if (way == kNoWay) {
       absent.add(entries[at].order, at);
     } else {
-      touch(ways->stamps.of[way], ways->stamps.of[way], now, rule.keeps_counts);
+      touch(ways->stamps.of[way], now, rule.keeps_counts);
     }
   }
   std::uint16_t protected_ways = 0;

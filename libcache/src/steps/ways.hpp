@@ -8,7 +8,8 @@ namespace hotrow::steps {
 
 /// Counts a use of a way whose stamp was `old`. All threads that touch a way in one batch store the
 /// same value, so none needs an atomic, and a hot row is written once a tick.
-HOTROW_HOST_DEVICE inline void touch(Stamp& stamp, Stamp old, int now, bool keeps_counts = true) {
+HOTROW_HOST_DEVICE inline void touch_known(Stamp& stamp, Stamp old, int now,
+                                           bool keeps_counts = true) {
   const Stamp fresh = make_stamp(keeps_counts ? boost(score_of(old, now)) : 0, now);
 #ifdef __CUDA_ARCH__
   if (tick_of(old) != now) stamp = fresh;
@@ -16,6 +17,10 @@ HOTROW_HOST_DEVICE inline void touch(Stamp& stamp, Stamp old, int now, bool keep
   // A branch here would be mispredicted half the time.
   stamp = static_cast<Stamp>(old + (fresh - old) * static_cast<int>(tick_of(old) != now));
 #endif
+}
+
+HOTROW_HOST_DEVICE inline void touch(Stamp& stamp, int now, bool keeps_counts = true) {
+  touch_known(stamp, stamp, now, keeps_counts);
 }
 
 enum class Manner : std::uint8_t { judged, forced, declined };

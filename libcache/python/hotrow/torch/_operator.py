@@ -34,7 +34,7 @@ def look_up(
     shape: Sequence[int],
     dtype: torch.dtype,
 ) -> Tensor:
-    # The GPU returns rows to pinned memory ten times as fast, and PyTorch recycles it.
+    # The GPU returns rows to pinned memory several times as fast, and PyTorch recycles it.
     out = keys.new_empty(shape, dtype=dtype, pin_memory=keys.is_cpu and table.engine == "gpu")
     if mode == COPY:
         table.find(keys.contiguous(), out, None, keys_per_table)

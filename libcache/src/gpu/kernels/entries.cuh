@@ -202,8 +202,7 @@ __device__ inline void drop_entries(const Operation& operation, const Turn& turn
     if (clears_all_cells) continue;
     const std::uint32_t index = &entry - operation.scratch.entries;
     CellPath path(operation, entry.id);
-    while (DeviceAtomic<std::uint32_t>(*path.cell()).load(kRelaxed) != path.flip(index))
-      path.advance();
+    while (load_relaxed(*path.cell()) != path.flip(index)) path.advance();
     *path.cell() = kNone;
   }
 }

@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     const std::int64_t given = next;
     next = key_at(position + grid.threads());
     const steps::ResolvedKey key = resolve_key(erase, position, given);
-    if (turn.journals()) turn.record_body(erase.table_end_count + position) = key.id;
+    turn.record_id(erase, position, key.id);
     if (key.kind == KeyClass::out_of_range) note_out_of_range(*turn.progress, position);
     if (key.kind != KeyClass::counted) return;
     const std::uint32_t slot = directory.probe(key.id, directory.geometry.place_of(key.id));

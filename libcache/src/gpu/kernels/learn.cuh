@@ -47,8 +47,8 @@ __device__ inline void conclude(const LookupOperation& lookup, Turn& turn,
                                 steps::JournalHeader& header) {
   if (lookup.kind == OperationKind::peek) return;
   const steps::Tally& tally = turn.known.tally;
-  turn.books.miss_share =
-      tally.absent == 0 ? 0 : (std::uint64_t{tally.absent} << kShareBits) / lookup.key_count;
+  const std::uint64_t absent = turn.known.listed_front;
+  turn.books.miss_share = absent == 0 ? 0 : (absent << kShareBits) / lookup.key_count;
   turn.books.learner.conclude_lookup(tally, lookup.cache.directory.geometry);
   header.hits = tally.hits;
 }

@@ -44,8 +44,7 @@ __device__ inline void touch_if_hit(const LookupOperation& lookup, const Turn& t
   const steps::Learner& learner = turn.books.learner;
   if (source.kind() != Source::cache || !learner.learns() || lookup.kind == OperationKind::peek)
     return;
-  Stamp& stamp = lookup.cache.directory.stamp(source.index());
-  steps::touch(stamp, stamp, learner.now());
+  steps::touch(lookup.cache.directory.stamp(source.index()), learner.now());
 }
 
 __device__ inline Sighting sighting_of(const ProbedKey& key, KeyGroup group, bool needs_entry) {
@@ -130,9 +129,10 @@ __device__ inline KeyGroup next_group(const LookupOperation& lookup, KeyGroup gr
 
 /// One warp probes its group, and marks and counts the hits.
 __device__ inline ProbedKey probe_group(const LookupOperation& lookup, Turn& turn, KeyGroup group) {
-  ProbedKey key = place_key(lookup, group);
+  const std::uint32_t mask = read_mask(lookup, group);
+  ProbedKey key = place_key(lookup, group, mask);
   probe(lookup, key);
-  if (lookup.hits != nullptr) mark_hits(lookup, group, key.hit());
+  if (lookup.hits != nullptr) mark_hits(lookup, group, mask, key.hit());
   count_keys(lookup, turn, group, key);
   return key;
 }
@@ -197,8 +197,7 @@ __device__ void catch_up(const LookupOperation& lookup, const Turn& turn, Crew c
   const steps::Learner& learner = turn.books.learner;
   if (!kPools && !learner.learns()) return;
   crew.for_each(lookup.key_count, [&](std::uint32_t position) {
-    const Source source{
-        DeviceAtomic<std::uint32_t>(lookup.scratch.sources[position]).load(kRelaxed)};
+    const Source source{load_relaxed(lookup.scratch.sources[position])};
     touch_if_hit(lookup, turn, source);
     if constexpr (kPools) note_term(lookup, position, source);
   });

@@ -60,9 +60,7 @@ __device__ bool is_stalled(const Turn& turn) {
 __device__ void copy_hits(const LookupOperation& lookup, Turn& turn) {
   std::uint32_t& claimed = turn.progress->claimed_keys;
   // Most warps come when all is claimed, and one thread can see that for a whole block.
-  if (__syncthreads_or(threadIdx.x == 0 && DeviceAtomic<std::uint32_t>(claimed).load(kRelaxed) >=
-                                               lookup.key_count) != 0)
-    return;
+  if (__syncthreads_or(threadIdx.x == 0 && load_relaxed(claimed) >= lookup.key_count) != 0) return;
   for (std::uint32_t first = 0;
        (first = claim_by_warp(claimed, lookup.keys_per_warp)) < lookup.key_count;) {
     const std::uint32_t lanes = min(lookup.keys_per_warp, lookup.key_count - first);
@@ -182,7 +180,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     // An admitted row may replace one that a bag has just read.
     if (pools_early || turn.known.late_copies != 0) turn.sync_and_read();
   }
-  if (threadIdx.x == 0) turn.known.tally.absent = absent;
+
   book(lookup, turn, [&](steps::JournalHeader& header) {
     conclude(lookup, turn, header);
     if constexpr (kPools) conclude_pooling(lookup, turn, header);

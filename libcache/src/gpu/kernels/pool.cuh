@@ -60,6 +60,29 @@ __device__ inline bool rows_have_landed(const LookupOperation& lookup, Bag bag) 
   return true;
 }
 
+/// Calls `try_cell(bag, quad)` for each cell until it returns true. Each thread goes round its next
+/// few cells, so that one whose rows are late holds up no other.
+template <class TryCell>
+__device__ void retry_each_cell(Crew crew, std::uint32_t bags, std::uint32_t quads, bool may_fail,
+                                TryCell try_cell) {
+  constexpr unsigned kPauseNanoseconds = 500;
+  const std::uint32_t lap = may_fail ? 32 * crew.threads() / quads : bags;
+  for (std::uint32_t first = 0; first < bags; first += lap) {
+    for (std::uint32_t waiting = ~0U; waiting != 0;) {
+      const std::uint32_t wanted = waiting;
+      std::uint32_t bit = 1;
+      waiting = 0;
+      crew.for_each_cell(min(lap, bags - first), quads,
+                         [&](std::uint32_t item, std::uint32_t quad) {
+                           if ((!may_fail || (wanted & bit) != 0) && !try_cell(first + item, quad))
+                             waiting |= bit;
+                           bit <<= 1;
+                         });
+      if (waiting == wanted) __nanosleep(kPauseNanoseconds);
+    }
+  }
+}
+
 /// Unless it is `while_fetching`, the crew is the whole grid.
 __device__ inline void pool_bags(const LookupOperation& lookup, const Turn& turn, Crew crew,
                                  bool while_fetching) {
@@ -74,37 +97,20 @@ __device__ inline void pool_bags(const LookupOperation& lookup, const Turn& turn
     sum_later_runs(lookup, format, lookup.key_count, bag_around, term_at);
     turn.sync_grid();
   }
-  // Each thread goes round its next few bags, and takes those whose rows have landed.
-  constexpr unsigned kPauseNanoseconds = 500;
-  const std::uint32_t lap = while_fetching ? 32 * crew.threads() / format.quads() : bags.count;
-  for (std::uint32_t first = 0; first < bags.count; first += lap) {
-    for (std::uint32_t waiting = ~0U; waiting != 0;) {
-      const std::uint32_t wanted = waiting;
-      std::uint32_t bit = 1;
-      waiting = 0;
-      crew.for_each_cell(min(lap, bags.count - first), format.quads(),
-                         [&](std::uint32_t item, std::uint32_t quad) {
-                           const std::uint32_t own_bit = bit;
-                           bit <<= 1;
-                           if (while_fetching && (wanted & own_bit) == 0) return;
-                           const Bag bag = bags[first + item];
-                           if (while_fetching && !rows_have_landed(lookup, bag)) {
-                             waiting |= own_bit;
-                             return;
-                           }
-                           if (while_fetching) {
-                             prefetch_first_run(format, bag, quad, term_at);
-                           } else if (bag.begin + quad < bag.end) {
-                             prefetch_nearby(lookup.scratch.terms + bag.begin + quad);
-                           }
-                           const steps::Sum sum = sum_bag(lookup, format, bag, quad, term_at);
-                           steps::store_quad({pooling.output_dtype, format.elements},
-                                             lookup.output[first + item], quad,
-                                             steps::pooled_values(sum, pooling.type));
-                         });
-      if (waiting == wanted) __nanosleep(kPauseNanoseconds);
+  const auto try_cell = [&](std::uint32_t index, std::uint32_t quad) {
+    const Bag bag = bags[index];
+    if (while_fetching && !rows_have_landed(lookup, bag)) return false;
+    if (while_fetching) {
+      prefetch_first_run(format, bag, quad, term_at);
+    } else if (bag.begin + quad < bag.end) {
+      prefetch_nearby(lookup.scratch.terms + bag.begin + quad);
     }
-  }
+    const steps::Sum sum = sum_bag(lookup, format, bag, quad, term_at);
+    steps::store_quad({pooling.output_dtype, format.elements}, lookup.output[index], quad,
+                      steps::pooled_values(sum, pooling.type));
+    return true;
+  };
+  retry_each_cell(crew, bags.count, format.quads(), while_fetching, try_cell);
 }
 
 }  // namespace hotrow::gpu

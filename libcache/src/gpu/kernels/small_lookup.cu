@@ -64,12 +64,13 @@ __device__ void copier(const LookupOperation& lookup) {
   const steps::DirectoryRef& directory = lookup.cache.directory;
   const std::uint32_t first = Crew{blockIdx.x - 1, gridDim.x - 1}.warp() * lookup.keys_per_warp;
   const KeyGroup early = glimpse(lookup, first, lookup.keys_per_warp);
-  ProbedKey key = lookup.hits == nullptr ? place_key(lookup, early) : ProbedKey{};
+  ProbedKey key = lookup.hits == nullptr ? place_key(lookup, early, 0) : ProbedKey{};
   if (key.missed()) prefetch(&directory.resident(key.place.set).tags);
   await_stream();
   const KeyGroup group = KeyGroup::read(lookup, first, lookup.keys_per_warp);
   Turn& turn = Turn::take(lookup, 0, Drain::may_continue);
-  if (lookup.hits != nullptr || group.key != early.key) key = place_key(lookup, group);
+  if (lookup.hits != nullptr || group.key != early.key)
+    key = place_key(lookup, group, read_mask(lookup, group));
   probe(lookup, key);
   const bool learns = turn.books.learner.learns();
   const Stamp stamp = learns && key.hit() ? directory.stamp(key.slot()) : 0;
@@ -80,7 +81,7 @@ __device__ void copier(const LookupOperation& lookup) {
   copy_rows(lookup, local_copy(lookup, group.position(), key.source), group.lanes(lookup));
 
   if (learns && key.hit())
-    steps::touch(directory.stamp(key.slot()), stamp, turn.books.learner.now());
+    steps::touch_known(directory.stamp(key.slot()), stamp, turn.books.learner.now());
   if (lookup.hits != nullptr && group.has_key(lookup))
     lookup.scratch.sources[group.position()] = key.source.word;
   if (key.missed()) {
@@ -118,7 +119,7 @@ __device__ void list_sampled_keys(const LookupOperation& lookup, const SharedEnt
 #pragma unroll 1
   for (std::uint32_t round = 0; StewardKeys::first(round) < lookup.key_count; ++round) {
     const KeyGroup group{StewardKeys::first(round), kWarp, keys.of[round]};
-    const ProbedKey key = place_key(lookup, group);
+    const ProbedKey key = place_key(lookup, group, read_mask(lookup, group));
     if (!key.missed() || !directory.geometry.is_sampled(key.place.set)) continue;
     prefetch_for_trials(directory, key.place.set);
     listed.add(key.id, key.place, group.position());
@@ -162,7 +163,7 @@ __device__ void mark_all_hits(const LookupOperation& lookup) {
   for (std::uint32_t first = threadIdx.x - lane(); first < lookup.key_count;
        first += kBlockThreads) {
     const KeyGroup group{first, kWarp};
-    mark_hits(lookup, group,
+    mark_hits(lookup, group, read_mask(lookup, group),
               group.has_key(lookup) &&
                   Source{lookup.scratch.sources[group.position()]}.kind() == Source::cache);
   }
@@ -182,7 +183,6 @@ __device__ void list_misses(const LookupOperation& lookup, Turn& turn,
   block.for_each_group(listed.size(), kWarp, [&](std::uint32_t item, std::uint32_t) {
     const bool is_new = item != kNone && listed.link(item);
     add_warp(turn.known.listed_front, is_new ? 1 : 0);
-    add_warp(turn.pending.absent, is_new ? 1 : 0);
     count_by_table(lookup, is_new ? listed.entries()[item].position : 0,
                    &TableCounters::fetched_rows, is_new);
   });

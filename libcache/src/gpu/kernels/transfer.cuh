@@ -205,8 +205,7 @@ class Transfer {
     std::uint32_t box = kNone;
     for (std::uint64_t deadline = ~std::uint64_t{0}; (box = done_box(round, chunk)) == kNone;) {
       const std::uint64_t claims = DeviceAtomic<std::uint64_t>(*round.claims).load(kRelaxed);
-      const std::uint32_t furthest =
-          DeviceAtomic<std::uint32_t>(turn_.progress->furthest_delivery).load(kRelaxed);
+      const std::uint32_t furthest = load_relaxed(turn_.progress->furthest_delivery);
       const std::uint64_t now = nanoseconds();
       if (front_claims(claims) + back_claims(claims) >= round.chunks) {
         const std::uint32_t behind = min(front_claims(claims) - chunk, route().mailbox_blocks);

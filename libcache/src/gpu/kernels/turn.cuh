@@ -137,6 +137,10 @@ struct Turn {
     return record_word(steps::kJournalHeaderWords + index);
   }
 
+  __device__ void record_id(const Operation& operation, std::uint32_t position, RowId id) const {
+    if (journals()) record_body(operation.table_end_count + position) = id;
+  }
+
  private:
   /// Every block asks in its context's name, which spares a broadcast from the one that wins.
   /// Returns whether that context was also the last to hold the lock.
@@ -159,8 +163,7 @@ struct Turn {
   /// For a whole warp. It reads while it asks, and again only if another context has had a turn.
   __device__ void lock_and_read(const Operation& operation, Drain drain) {
     TableState& state = *operation.cache.state;
-    const std::uint32_t draining =
-        DeviceAtomic<std::uint32_t>(state.draining_blocks).load(kRelaxed);
+    const std::uint32_t draining = load_relaxed(state.draining_blocks);
     bool is_current = true;
     copy_by_warp(books, state.books, [&] {
       if (lane() != 0) return;

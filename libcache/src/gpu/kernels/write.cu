@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 __device__ void log_ids(const WriteOperation& write, const Turn& turn) {
   Crew::whole_grid().for_each(write.key_count, [&](std::uint32_t position) {
-    turn.record_body(write.table_end_count + position) = resolve_key(write, position).id;
+    turn.record_id(write, position, resolve_key(write, position).id);
   });
 }
 
