@@ -47,6 +47,8 @@ constexpr Parameter kParameters[] = {
      "Points by which a missed key must beat the weakest row. 16 is twice the uses."},
     {"heuristic.max_admissions", "Admission cap", "adaptive", 0, 1e6, 0, true, "none", "0",
      "The most keys that one batch may admit."},
+    {"heuristic.max_rest", "Longest rest", "adaptive", 0, 1000, 0, true, "none", "0",
+     "Lookups in a row that keep no score while hardly any key misses, which is faster."},
     {"heuristic.threshold", "Threshold", "threshold fsm", 0, 1, 2, false, nullptr, nullptr,
      "threshold: the hit rate from which inserts become rare. fsm: the move that triggers one."},
     {"heuristic.window", "Window", "statistical", 2, 64, 0, false, nullptr, nullptr,

@@ -58,6 +58,7 @@ Heuristic draw_heuristic(Dice& dice) {
   if (dice.one_in(4)) heuristic.half_life = dice.pick({0.01, 0.3, 1.0, 4.0, 50.0, 100000.0});
   if (dice.one_in(4)) heuristic.margin = dice.pick({1, 2, 8, 16, 40, 1000});
   if (dice.one_in(5)) heuristic.max_admissions = dice.magnitude(300);
+  if (dice.one_in(2)) heuristic.max_rest = dice.below(4);
   heuristic.threshold = dice.pick({0.0, 0.05, 0.25, 0.5, 0.75, 1.0});
   heuristic.window = dice.pick<std::uint32_t>({2, 2, 3, 3, 5, 14, kMaxWindow});
   heuristic.inserts = dice.magnitude(6);

@@ -79,6 +79,10 @@ CacheImage make_image(const FuzzStep& planned, Checker& checker) {
   std::ranges::for_each(image.policy.trial_clocks, reset);
   if (dice.one_in(2)) image.policy.lag = dice.between(160, 512);
   if (dice.one_in(2)) image.policy.leader = dice.below(kLruTrial);
+  if (dice.one_in(2))
+    image.policy.calm =
+        dice.between((kCalmToRest - 1) * table.capacity(), kMostCalm * table.capacity());
+  if (dice.one_in(2)) image.policy.rest = dice.below(4);
   return image;
 }
 

@@ -133,6 +133,8 @@ std::string difference(const CacheImage& actual, const CacheImage& expected) {
       .list("trial_clocks", left.trial_clocks, right.trial_clocks)
       .field("leader", left.leader, right.leader)
       .field("lag", left.lag, right.lag)
+      .field("calm", left.calm, right.calm)
+      .field("rest", left.rest, right.rest)
       .field("clock", left.clock, right.clock)
       .holds(false, "the image")
       .text();

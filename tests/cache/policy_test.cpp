@@ -95,6 +95,51 @@ ENGINE_CASE("large: counts earned long ago do not keep a new hot set out") {
   CHECK(std::ranges::count(rig.session.find(key_range(1024, 1024)).hits, 1) == 1024);
 }
 
+/// For each of `count` lookups of `keys`, whether it moves the clock: '#' or '.'.
+std::string clock_moves(Session& session, const KeyList& keys, int count) {
+  const auto clock = [&] { return session.context().image(ImageScope::nothing).policy.clock; };
+  std::string pattern;
+  for (int i = 0; i < count; ++i) {
+    const double before = clock();
+    session.find(keys);
+    pattern += clock() != before ? '#' : '.';
+  }
+  return pattern;
+}
+
+ENGINE_CASE("a cache that does not miss rests, for at most max_rest lookups in a row") {
+  Rig rig(mode, 100);
+  const KeyList keys = key_range(0, 32);
+  rig.session.prefetch(keys);
+  rig.session.context().set_heuristic({.max_rest = 3});
+  const std::string pattern = clock_moves(rig.session, keys, 60);
+  CAPTURE(pattern);
+  CHECK(pattern.find('.') >= kCalmToRest * 2);
+  CHECK(pattern.find("#...#") != std::string::npos);
+  CHECK(pattern.find("#.#") != std::string::npos);
+  CHECK(pattern.find("....") == std::string::npos);
+  for (const Heuristic& restless : {Heuristic{.max_rest = 0}, Heuristic{.half_life = 3},
+                                    Heuristic{.kind = HeuristicKind::always}}) {
+    rig.session.context().set_heuristic(restless);
+    CHECK(clock_moves(rig.session, keys, 4) == "####");
+  }
+}
+
+ENGINE_CASE("a resting cache leaves its scores alone, admits a miss, and wakes") {
+  Rig rig(mode, 100);
+  const KeyList keys = key_range(0, 32);
+  rig.session.prefetch(keys);
+  CacheImage image = rig.session.context().image();
+  image.policy = {.clock = 5, .calm = kMostCalm * 64, .rest = 9};
+  rig.session.context().load_image(image);
+  rig.session.find(keys);
+  --image.policy.rest;
+  CHECK(rig.session.context().image() == image);
+
+  CHECK(clock_moves(rig.session, {99}, 3) == ".##");
+  CHECK(rig.table.counters().misses == 1);
+}
+
 ENGINE_CASE("large: small lookups between updates warm the cache, and so do pooled ones") {
   for (const bool pooled : {false, true}) {
     Config config = small_config(mode);

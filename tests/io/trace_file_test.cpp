@@ -18,7 +18,7 @@ using test::TemporaryFolder;
 using Records = std::vector<TraceRecord>;
 
 constexpr RowId kPadding = ~RowId{0};
-constexpr const char* kSample = "traces/samples/recording-v1.hotrow";
+constexpr const char* kSample = "traces/samples/recording-v2.hotrow";
 
 TraceHeader sample_header() {
   return {.tables = {{"users", 100}, {"items", 200}},
@@ -30,8 +30,8 @@ TraceHeader sample_header() {
 Records sample_records() {
   using enum OperationKind;
   const std::vector<ScoredRow> warm{{3, 9}, {250, 4}};
-  const auto image =
-      std::make_shared<const CacheImage>(image_holding(warm, make_geometry(32, 0, 0), {}));
+  const auto image = std::make_shared<CacheImage>(image_holding(warm, make_geometry(32, 0, 0), {}));
+  image->policy = {.leader = 1, .lag = 2, .calm = 3, .rest = 4};
   Records records{
       {{.kind = load_image}, {}, image},
       {{.kind = find, .ids = {3, kPadding, 250, 299}, .table_ends = {2, 4}, .hits = 2}},
@@ -118,12 +118,23 @@ TEST_CASE("the checked-in recording still opens") {
   const bool exists = std::filesystem::exists(kSample);
   if (!exists) write_trace(kSample, sample_header(), sample_records());
   CHECK(exists);
-  Records read = read_all(TraceReader(kSample));
-  const Records expected = sample_records();
-  REQUIRE(read.size() == expected.size());
-  CHECK((read[0].image->ids == expected[0].image->ids));
-  read[0] = expected[0];
-  check_equal(read, expected);
+  check_equal(read_all(TraceReader(kSample)), sample_records());
+}
+
+TEST_CASE("a recording of version 1 opens whole, as that of a cache which never rests") {
+  TraceReader reader("traces/samples/recording-v1.hotrow");
+  TraceHeader header = sample_header();
+  header.config->heuristic.max_rest = 0;
+  CHECK((reader.header().config == header.config));
+  Records expected = sample_records();
+  CacheImage image = *expected[0].image;
+  image.heuristic.max_rest = 0;
+  image.policy = {};
+  expected[0].image = std::make_shared<const CacheImage>(image);
+  for (TraceRecord& record : expected) {
+    if (record.kind == OperationKind::set_heuristic) record.heuristic.max_rest = 0;
+  }
+  check_equal(read_all(std::move(reader)), expected);
 }
 
 TEST_CASE("ids of every width survive, also in records larger than a block") {

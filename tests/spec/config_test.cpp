@@ -38,11 +38,11 @@ TEST_CASE("our own keys load, and a config survives being written") {
   const Config config = parsed(R"({"capacity": "64k", "host_threads": 3, "max_batch": 1e3,
       "out_of_range": "Zero", "seed": 18446744073709551615, "heuristic": {"kind": "statistical",
       "half_life": 2.5, "margin": 1, "max_admissions": 2, "threshold": 0.5, "window": 3, "inserts": 4,
-      "outliers": 5, "k": 6, "min_insert_interval": 7, "min_insert_size": 8}})");
+      "outliers": 5, "k": 6, "min_insert_interval": 7, "min_insert_size": 8, "max_rest": 9}})");
   CHECK(config ==
         Config{.capacity = 64'000,
                .row_size_in_bytes = 16,
-               .heuristic = {HeuristicKind::statistical, 2.5, 1, 2, 0.5, 3, 4, 5, 6, 7, 8},
+               .heuristic = {HeuristicKind::statistical, 2.5, 1, 2, 0.5, 3, 4, 5, 6, 7, 8, 9},
                .host_threads = 3,
                .max_batch = 1000,
                .out_of_range = OutOfRange::zero,

@@ -50,7 +50,7 @@ Tally Directory::lookup(std::span<const RowId> ids, bool backed, std::span<std::
   worklist.begin(ids.size());
   const steps::DirectoryRef directory = ref_;
   const RowId padding_id = padding_id_;
-  const bool learns = learner_.learns();
+  const bool counts_hits = learner_.counts_hits();
   const bool runs_trials = learner_.runs_trials();
   const int now = learner_.now();
   Entry* const entries = worklist.room();
@@ -73,12 +73,12 @@ Tally Directory::lookup(std::span<const RowId> ids, bool backed, std::span<std::
   for_each_hit(
       directory, ids.size(), [ids](std::size_t i) { return ids[i]; }, probe,
       [&](std::uint32_t slot) {
-        if (learns) steps::touch(directory.stamp(slot), now);
+        if (counts_hits) steps::touch(directory.stamp(slot), now);
       });
   Tally tally{.hits = counted - misses, .misses = misses};
   worklist.keep_distinct(listed, tally);
   learner_.observe_lookup(tally, ref_.geometry);
-  if (learns) worklist.settle_lookup(ref_, learner_, backed, tally);
+  if (learner_.learns()) worklist.settle_lookup(ref_, learner_, backed, tally);
   learner_.conclude_lookup(tally, ref_.geometry);
   resident_rows_ += tally.admitted - tally.evicted;
   return tally;

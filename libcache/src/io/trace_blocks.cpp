@@ -14,7 +14,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::uint64_t kVersion = 1;
+constexpr std::uint64_t kVersion = 2;
 constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
 constexpr std::size_t kBlockWords = std::size_t{1} << 18;
 /// Negative levels leave out the Huffman stage, which saves little here and is most of the
@@ -74,8 +74,8 @@ TracePreamble TracePreamble::decode(const TraceReader::ByteSource& source) {
     return words.back();
   };
   const std::uint64_t version = next();
-  require(version == kVersion, "the trace has format version ", version, ", and this hotrow reads ",
-          kVersion);
+  require(version >= 1 && version <= kVersion, "the trace has format version ", version,
+          ", and this hotrow reads up to ", kVersion);
   TracePreamble preamble;
   preamble.totals.cut_short = next() != 0;
   preamble.blocks = next();

@@ -9,6 +9,9 @@ namespace {
 
 using nlohmann::json;
 
+/// Version 1 stores no `max_rest`, and its caches never rested.
+constexpr Heuristic kUnlessStored{.max_rest = 0};
+
 template <class Reader>
 auto read_json(std::string_view text, Reader read) {
   try {
@@ -31,7 +34,8 @@ TraceHeader header_from_json(std::string_view text) {
   return read_json(text, [](const json& fields) {
     TraceHeader header{.recorded = fields.at("recorded").get<bool>()};
     for (const json& name : fields.at("tables")) header.tables.push_back({name.get<std::string>()});
-    if (fields.contains("config")) header.config = fields["config"].get<Config>();
+    if (fields.contains("config"))
+      fields["config"].get_to(header.config.emplace(Config{.heuristic = kUnlessStored}));
     return header;
   });
 }
@@ -39,7 +43,10 @@ TraceHeader header_from_json(std::string_view text) {
 std::string heuristic_to_json(const Heuristic& heuristic) { return json(heuristic).dump(); }
 
 Heuristic heuristic_from_json(std::string_view text) {
-  return read_json(text, [](const json& fields) { return fields.get<Heuristic>(); });
+  return read_json(text, [](const json& fields) {
+    Heuristic heuristic = kUnlessStored;
+    return fields.get_to(heuristic);
+  });
 }
 
 }  // namespace hotrow::io

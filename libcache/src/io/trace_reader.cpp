@@ -89,8 +89,11 @@ struct TraceReader::State {
     const auto seed = take<std::uint64_t>();
     CacheImage image{.geometry = make_geometry(capacity, seed, 0),
                      .heuristic = heuristic_from_json(take_text())};
-    check(take<std::uint64_t>() == sizeof image.policy, "holds the state of another policy");
-    image.policy = take<PolicyState>();
+    constexpr std::size_t kPolicyBytesOfVersion1 = offsetof(PolicyState, calm);
+    const auto bytes = take<std::uint64_t>();
+    check(bytes == sizeof image.policy || bytes == kPolicyBytesOfVersion1,
+          "holds the state of another policy");
+    blocks.take_bytes(std::as_writable_bytes(std::span(&image.policy, 1)).first(bytes));
     const std::size_t sets = image.geometry.sets;
     take_array(image.resident, sets);
     take_words(image.ids, capacity);

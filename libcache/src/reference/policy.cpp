@@ -1,6 +1,7 @@
 #include "reference/policy.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 #include "reference/gate.hpp"
@@ -147,11 +148,14 @@ std::vector<std::optional<Admission>> Policy::learn(const Batch& batch, bool bac
   std::vector<std::optional<Admission>> outcomes(batch.distinct_misses.size());
   if (heuristic_.kind == HeuristicKind::never) return outcomes;
   ++operation_;
+  const bool adaptive = heuristic_.kind == HeuristicKind::adaptive;
+  const bool automatic = adaptive && heuristic_.half_life == 0;
+  const bool resting = automatic && state_.rest > 0;
   for (const std::size_t slot : batch.hit_slots) {
-    touch(sets_[slot / kWays].resident[slot % kWays], static_cast<int>(state_.clock), false);
+    if (!resting)
+      touch(sets_[slot / kWays].resident[slot % kWays], static_cast<int>(state_.clock), false);
   }
 
-  const bool adaptive = heuristic_.kind == HeuristicKind::adaptive;
   Manner manner = Manner::judged;
   if (!adaptive) {
     const std::size_t hits = batch.hit_slots.size();
@@ -166,9 +170,24 @@ std::vector<std::optional<Admission>> Policy::learn(const Batch& batch, bool bac
 
   const double half_life_before = half_life();
   const double progress = static_cast<double>(batch.ids.size()) / static_cast<double>(ids_.size());
-  if (adaptive && heuristic_.half_life == 0) run_trials(batch, progress);
-  advance(state_.clock, progress, half_life_before);
+  if (automatic && !resting) run_trials(batch, progress);
+  if (!resting) advance(state_.clock, progress, half_life_before);
+  if (automatic) plan_rest(batch);
   return outcomes;
+}
+
+void Policy::plan_rest(const Batch& batch) {
+  const std::int64_t hits = std::ssize(batch.hit_slots);
+  const std::int64_t misses = std::ssize(batch.ids) - hits;
+  const std::int64_t capacity = std::ssize(ids_);
+  const std::int64_t calm = std::clamp<std::int64_t>(
+      static_cast<std::int64_t>(state_.calm) + hits - 1024 * misses, 0, 9 * capacity);
+  state_.calm = calm;
+  const std::uint64_t draw =
+      random_bits(geometry_.seed, std::bit_cast<std::uint64_t>(state_.clock));
+  state_.rest = calm < 8 * capacity ? 0
+                : state_.rest > 0   ? state_.rest - 1
+                                    : multiply_high(draw, heuristic_.max_rest + 1);
 }
 
 std::int64_t Policy::run_trial(std::uint32_t trial, std::span<const Place> places) {
@@ -241,6 +260,7 @@ void Policy::erase(std::size_t slot) {
 void Policy::set_heuristic(const Heuristic& heuristic) {
   heuristic_ = heuristic;
   state_.gate = {};
+  state_.rest = 0;
 }
 
 CacheImage Policy::image(ImageScope scope) const {

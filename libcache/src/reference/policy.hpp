@@ -88,6 +88,7 @@ class Policy {
   std::optional<Admission> offer_to_cache(RowId id, Manner manner, bool in_lookup);
   std::int64_t run_trial(std::uint32_t trial, std::span<const Place> places);
   void run_trials(const Batch& batch, double progress);
+  void plan_rest(const Batch& batch);
 
   Geometry geometry_;
   Heuristic heuristic_;

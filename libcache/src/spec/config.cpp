@@ -33,6 +33,7 @@ void for_each_field(Self& heuristic, Visitor visit) {
   visit("half_life", OrAutomatic{heuristic.half_life, 0.0});
   visit("margin", heuristic.margin);
   visit("max_admissions", heuristic.max_admissions);
+  visit("max_rest", heuristic.max_rest);
   visit("threshold", heuristic.threshold);
   visit("window", heuristic.window);
   visit("inserts", heuristic.inserts);
@@ -197,6 +198,7 @@ void validate(const Heuristic& heuristic) {
     require_within("heuristic.half_life", heuristic.half_life, 0.01, 100000);
   }
   require_within("heuristic.margin", heuristic.margin, 0, 1000);
+  require_within("heuristic.max_rest", heuristic.max_rest, 0, 1000);
   require_within("heuristic.threshold", heuristic.threshold, 0, 1);
   require_within("heuristic.window", heuristic.window, 2, kMaxWindow);
   require_within("heuristic.inserts", heuristic.inserts, 1, 1'000'000'000);

@@ -17,12 +17,13 @@ bool is_sound(const Ways& ways) {
   return true;
 }
 
-bool is_sound(const PolicyState& policy) {
+bool is_sound(const PolicyState& policy, std::size_t capacity) {
   const auto is_clock = [](double clock) { return clock >= 0 && clock < kClockTicks; };
   const auto is_finite = [](double number) { return std::isfinite(number); };
   return is_clock(policy.clock) && std::ranges::all_of(policy.trial_clocks, is_clock) &&
          std::ranges::all_of(policy.trial_costs, is_finite) &&
-         std::ranges::all_of(policy.gate.samples, is_finite) && policy.leader < kLruTrial;
+         std::ranges::all_of(policy.gate.samples, is_finite) && policy.leader < kLruTrial &&
+         policy.calm <= kMostCalm * capacity;
 }
 
 void validate_set(const CacheImage& image, std::uint32_t set, std::size_t id_count) {
@@ -68,8 +69,8 @@ void validate(const CacheImage& image, const Geometry& geometry, std::size_t id_
   const auto all_sound = [](const std::vector<Ways>& all) {
     return std::ranges::all_of(all, [](const Ways& ways) { return is_sound(ways); });
   };
-  require(is_sound(image.policy) && all_sound(image.resident) && all_sound(image.remembered) &&
-              all_sound(image.trials),
+  require(is_sound(image.policy, geometry.capacity()) && all_sound(image.resident) &&
+              all_sound(image.remembered) && all_sound(image.trials),
           "the image holds an impossible score or clock");
   for (std::uint32_t set = 0; set < geometry.sets; ++set) validate_set(image, set, id_count);
 }

@@ -61,11 +61,14 @@ struct Learner {
   }
   HOTROW_HOST_DEVICE bool learns() const { return heuristic.kind != HeuristicKind::never; }
   HOTROW_HOST_DEVICE bool judges() const { return heuristic.kind == HeuristicKind::adaptive; }
-  HOTROW_HOST_DEVICE bool runs_trials() const { return judges() && heuristic.half_life == 0; }
+  /// Whether the next lookup touches its hits.
+  HOTROW_HOST_DEVICE bool counts_hits() const { return learns() && !rests(); }
+  HOTROW_HOST_DEVICE bool runs_trials() const { return tunes_itself() && !rests(); }
 
   HOTROW_HOST_DEVICE void set_heuristic(const Heuristic& changed) {
     heuristic = changed;
     policy.gate = {};
+    policy.rest = 0;
   }
 
   /// Once hits and misses are known, before any offer.
@@ -85,6 +88,31 @@ struct Learner {
   /// After all offers and trials.
   HOTROW_HOST_DEVICE void conclude_lookup(const Tally& tally, const Geometry& geometry) {
     if (!learns() || tally.hits + tally.misses == 0) return;
+    if (!rests()) pass_time(tally, geometry);
+    if (tunes_itself()) plan_rest(tally, geometry);
+  }
+
+ private:
+  static constexpr std::uint64_t kLagLimit = 256;
+
+  HOTROW_HOST_DEVICE bool tunes_itself() const { return judges() && heuristic.half_life == 0; }
+  HOTROW_HOST_DEVICE bool rests() const { return tunes_itself() && policy.rest != 0; }
+
+  HOTROW_HOST_DEVICE Manner manner() const {
+    if (judges()) return Manner::judged;
+    return learns() && policy.gate.open != 0 ? Manner::forced : Manner::declined;
+  }
+
+  HOTROW_HOST_DEVICE OfferRule rule(Manner manner, bool is_use) const {
+    OfferRule rule{now(), manner, static_cast<int>(heuristic.margin), is_use};
+    if (!tunes_itself()) return rule;
+    rule.margin -= trial_lenience(static_cast<std::uint32_t>(policy.leader));
+    // The counts are set aside, not erased, so a false alarm costs next to nothing.
+    if (policy.lag > kLagLimit) rule.stamp_bits = kTickAlone;
+    return rule;
+  }
+
+  HOTROW_HOST_DEVICE void pass_time(const Tally& tally, const Geometry& geometry) {
     const double progress =
         static_cast<double>(tally.hits + tally.misses) / static_cast<double>(geometry.capacity());
     const double half_life = half_life_in_force(heuristic, policy);
@@ -99,21 +127,24 @@ struct Learner {
     advance(policy.clock, progress, half_life);
   }
 
- private:
-  static constexpr std::uint64_t kLagLimit = 256;
-
-  HOTROW_HOST_DEVICE Manner manner() const {
-    if (judges()) return Manner::judged;
-    return learns() && policy.gate.open != 0 ? Manner::forced : Manner::declined;
-  }
-
-  HOTROW_HOST_DEVICE OfferRule rule(Manner manner, bool is_use) const {
-    OfferRule rule{now(), manner, static_cast<int>(heuristic.margin), is_use};
-    if (!runs_trials()) return rule;
-    rule.margin -= trial_lenience(static_cast<std::uint32_t>(policy.leader));
-    // The counts are set aside, not erased, so a false alarm costs next to nothing.
-    if (policy.lag > kLagLimit) rule.stamp_bits = kTickAlone;
-    return rule;
+  /// Scores only choose victims, so a cache that hardly misses can take them from a sample of its
+  /// lookups. Rests are of random length, or they could keep step with the traffic.
+  HOTROW_HOST_DEVICE void plan_rest(const Tally& tally, const Geometry& geometry) {
+    constexpr std::uint64_t kHitsPerMiss = 1024;
+    const std::uint64_t earned = policy.calm + tally.hits;
+    const std::uint64_t spent = kHitsPerMiss * tally.misses;
+    const std::uint64_t calm = earned > spent ? earned - spent : 0;
+    const std::uint64_t most = kMostCalm * geometry.capacity();
+    policy.calm = calm < most ? calm : most;
+    if (calm < kCalmToRest * geometry.capacity()) {
+      policy.rest = 0;
+    } else if (rests()) {
+      --policy.rest;
+    } else {
+      const std::uint64_t draw =
+          random_bits(geometry.seed, __builtin_bit_cast(std::uint64_t, policy.clock));
+      policy.rest = multiply_high(draw, heuristic.max_rest + 1);
+    }
   }
 
   HOTROW_HOST_DEVICE static void advance(double& clock, double progress, double half_life) {

@@ -31,6 +31,10 @@ struct Heuristic {
   std::uint32_t min_insert_interval = 0;
   std::uint32_t min_insert_size = 0;
 
+  /// adaptive, with an automatic half-life: while hardly any key misses, up to this many lookups in
+  /// a row leave the scores alone.
+  std::uint32_t max_rest = 32;
+
   bool operator==(const Heuristic&) const = default;
 };
 

@@ -16,6 +16,10 @@ inline constexpr int kClockTicks = 512;
 inline constexpr int kMaxLevel = 64;
 inline constexpr std::uint32_t kMaxOffersPerSet = 32;
 inline constexpr std::uint32_t kLruTrial = kTrials - 1;
+/// In capacities: the `PolicyState::calm` from which a cache rests, by when its scores have
+/// settled, and the most.
+inline constexpr std::uint64_t kCalmToRest = 8;
+inline constexpr std::uint64_t kMostCalm = 9;
 
 /// A level in the high 7 bits and a tick in the low 9.
 using Stamp = std::uint16_t;
@@ -71,6 +75,10 @@ struct PolicyState {
   std::uint64_t leader = 0;
   std::uint64_t lag = 0;
   GateState gate;
+  /// Recent hits, less a price for each miss.
+  std::uint64_t calm = 0;
+  /// The lookups still to come in a rest.
+  std::uint64_t rest = 0;
 
   bool operator==(const PolicyState&) const = default;
 };

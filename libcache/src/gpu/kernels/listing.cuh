@@ -42,7 +42,8 @@ __device__ inline bool needs_entry(const LookupOperation& lookup, const Turn& tu
 __device__ inline void touch_if_hit(const LookupOperation& lookup, const Turn& turn,
                                     Source source) {
   const steps::Learner& learner = turn.books.learner;
-  if (source.kind() != Source::cache || !learner.learns() || lookup.kind == OperationKind::peek)
+  if (source.kind() != Source::cache || !learner.counts_hits() ||
+      lookup.kind == OperationKind::peek)
     return;
   steps::touch(lookup.cache.directory.stamp(source.index()), learner.now());
 }

@@ -73,15 +73,15 @@ __device__ void copier(const LookupOperation& lookup) {
     key = place_key(lookup, group, read_mask(lookup, group));
   probe(lookup, key);
   const bool learns = turn.books.learner.learns();
-  const Stamp stamp = learns && key.hit() ? directory.stamp(key.slot()) : 0;
+  const bool touches = turn.books.learner.counts_hits() && key.hit();
+  const Stamp stamp = touches ? directory.stamp(key.slot()) : 0;
   const bool all_hit = __syncthreads_and(key.hit() || !group.has_key(lookup)) != 0;
   if (threadIdx.x == 0) add_to(turn.progress->probed_blocks, all_hit ? 1 : 1 + kNotAllHit);
   if (learns && key.missed()) prefetch_for_settling(directory, key.place.set);
   const std::uint32_t entry = key.missed() ? atomicAdd(&turn.progress->missed_keys, 1) : 0;
   copy_rows(lookup, local_copy(lookup, group.position(), key.source), group.lanes(lookup));
 
-  if (learns && key.hit())
-    steps::touch_known(directory.stamp(key.slot()), stamp, turn.books.learner.now());
+  if (touches) steps::touch_known(directory.stamp(key.slot()), stamp, turn.books.learner.now());
   if (lookup.hits != nullptr && group.has_key(lookup))
     lookup.scratch.sources[group.position()] = key.source.word;
   if (key.missed()) {
