@@ -91,7 +91,8 @@ class Table {
   RowId padding_id() const;
   TableKey key_of(RowId id) const;
 
-  /// Counters, size and half-life as of the operations that have finished.
+  /// Counters, size and half-life as of the operations that have finished. One that is running may
+  /// show in some fields before others.
   TableStatus status() const;
   Counters counters() const { return status().counters; }
   std::size_t size() const { return status().resident_rows; }
