@@ -172,6 +172,38 @@ ENGINE_CASE("each row format decodes to its known answer") {
   }
 }
 
+ENGINE_CASE("inserts that reach most sets match the reference, evenly spread or crowded") {
+  constexpr std::uint32_t kSets = 333;
+  for (const std::size_t table_rows : {0, 40000}) {
+    Config config = small_config(mode);
+    config.capacity = kSets * kWays;
+    const Backing backing(table_rows, config);
+    Checker checker(config, {mode.engine, backing.tables()});
+    const Geometry geometry = make_geometry(config.capacity, config.seed, table_rows);
+    std::uint64_t draws = 0;
+    for (const std::size_t count : {200, 333, 5000, 700, 9000, 200, 700}) {
+      for (const std::uint32_t reached_sets : {kSets, kSets, 20U}) {
+        Step step{.kind = OperationKind::insert,
+                  .follow_heuristic = draws % 3 == 0,
+                  .report_evicted_ids = count != 333,
+                  .report_evicted_rows = count > 333};
+        while (step.keys.size() < count) {
+          const RowId id = mix64(++draws) % 40000;
+          if (geometry.place_of(id).set < reached_sets)
+            step.keys.push_back(static_cast<std::int64_t>(id));
+        }
+        step.values.resize(table_rows == 0 ? count * config.row_size_in_bytes : 0);
+        for (std::byte& byte : step.values) byte = static_cast<std::byte>(mix64(++draws));
+        INFO(count, " keys in ", reached_sets, " sets, over ", table_rows, " rows");
+        REQUIRE(checker.run(step).value_or(Mismatch{}).message == "");
+        REQUIRE(checker.run(Step{.keys = step.keys}).value_or(Mismatch{}).message == "");
+      }
+    }
+    CHECK(checker.check_contents().value_or(Mismatch{}).message == "");
+    CHECK(checker.table().counters().evicted > config.capacity);
+  }
+}
+
 ENGINE_CASE("large: every width of every format matches the reference, aligned or not") {
   for (std::size_t format = 0; format < kDtypeCount; ++format) {
     for (std::size_t elements : {1, 2, 3, 4, 31, 33, 127, 129, 257, 2049}) {

@@ -25,6 +25,7 @@ DeviceCache::DeviceCache(const EngineSetup& setup)
   most_blocks_ = multiprocessors * kBlocksPerMultiprocessor;
   has_clusters_ = kernels_have_clusters();
   prepare_small_lookups();
+  tiles_per_block_ = prepare_tiles();
 
   ref_.directory = directory_in(metadata_.data(), setup.geometry, config.modify_on_gpu);
   ref_.rows = rows_of(rows_.span(), config.row_size_in_bytes);

@@ -38,6 +38,7 @@ class DeviceCache {
   /// Enough blocks for `threads`, as far as they fit on the device together.
   std::uint32_t blocks_for(std::size_t threads) const;
   std::uint32_t most_blocks() const { return most_blocks_; }
+  std::uint32_t tiles_per_block() const { return tiles_per_block_; }
 
   /// Bytes of metadata that an image of this scope needs, from the start of the block.
   std::size_t image_bytes(ImageScope scope) const;
@@ -61,6 +62,7 @@ class DeviceCache {
   const EngineSetup& setup_;
   OwnedStream stream_;
   std::uint32_t most_blocks_ = 0;
+  std::uint32_t tiles_per_block_ = 0;
   bool has_clusters_ = false;
   std::vector<HostMapping> mappings_;
   std::vector<std::unique_ptr<IdMap>> sparse_maps_;

@@ -25,6 +25,9 @@ void launch_control(const ControlOperation& operation, std::uint32_t blocks, Str
 /// Once for a device, before the first small lookup on it.
 void prepare_small_lookups();
 
+/// Likewise before the first insert. Returns the tiles for which each block has room.
+std::uint32_t prepare_tiles();
+
 /// Whether the kernels, as built for the current device, can run as one cluster of blocks.
 bool kernels_have_clusters();
 

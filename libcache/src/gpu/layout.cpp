@@ -56,6 +56,10 @@ Layout<Scratch> scratch_layout(const EngineSetup& setup, std::size_t keys, std::
   carver.carve(scratch.sources, keys);
   carver.carve(scratch.by_address, keys);
   carver.carve(scratch.buckets, kSortBuckets);
+  // All tiles but the last are on average at least a quarter full.
+  static_assert(sizeof(steps::Term) == 4 * sizeof *scratch.tiled);
+  carver.carve(scratch.terms, keys + kTileKeys);
+  scratch.tiled = reinterpret_cast<std::uint32_t*>(scratch.terms);
   if (is_plain_float(dtype)) {
     carver.carve(scratch.arrivals, keys);
     carver.carve(scratch.grouped, keys);
@@ -65,7 +69,6 @@ Layout<Scratch> scratch_layout(const EngineSetup& setup, std::size_t keys, std::
   }
   if (is_decodable(dtype)) {
     const std::size_t quads = steps::row_format(dtype, setup.config.row_size_in_bytes).quads();
-    carver.carve(scratch.terms, keys);
     carver.carve(scratch.run_sums, (keys / steps::kRunLength + 1) * quads);
     if (setup.backed()) carver.carve(scratch.rows, keys * widest_row(setup));
   }

@@ -26,6 +26,18 @@ inline constexpr std::uint32_t kDrainWords = 1 << 16;
 /// A key with more deltas than this takes much longer to sum than most.
 inline constexpr std::uint32_t kLightBag = 16;
 
+inline constexpr std::uint32_t kTileSets = kWarp;
+inline constexpr std::uint32_t kTileKeys = 2 * kTileSets;
+
+/// Neighbouring sets and the keys that an insert has for them, in a warp's shared memory.
+struct Tile {
+  WayValues tags[kTileSets];
+  WayValues stamps[kTileSets];
+  Ways remembered[kTileSets * kRememberedGroups];
+  std::uint32_t heads[kTileSets];
+  steps::Entry entries[kTileKeys];
+};
+
 /// Positions count words since the journal began; `words` is null when it is off.
 struct JournalRing {
   std::uint64_t* words = nullptr;
@@ -74,6 +86,7 @@ struct alignas(4 * kWarp) Findings {
   std::uint32_t first_out_of_range;
   std::uint32_t first_broken_offset;
   std::uint32_t has_long_bags;
+  std::uint32_t has_crowded_tile;
   /// update_accumulate: the places taken in `Scratch::grouped`, and the lengths of its two lists.
   std::uint32_t grouped_deltas;
   std::uint32_t heavy_entries;
@@ -164,6 +177,8 @@ struct Scratch {
   std::uint32_t* windowed_entries = nullptr;
   /// For each key of a pooled lookup.
   steps::Term* terms = nullptr;
+  /// insert: `kTileKeys` positions for each tile. It shares the memory of `terms`.
+  std::uint32_t* tiled = nullptr;
   /// The later runs of long bags, by position / kRunLength and quad.
   steps::Sum* run_sums = nullptr;
   /// A row for each key: a pooled lookup's misses, or the sums of deltas.
@@ -258,6 +273,8 @@ struct WriteOperation : Operation {
   ConstRows rows;
   Dtype delta_dtype = Dtype::unknown;
   InsertOptions options;
+  /// In dynamic shared memory; 0 if the write has no use for them.
+  std::uint32_t tiles_per_block = 0;
 };
 
 /// An operation without keys. `kind` is clear, set_heuristic, load_image, or peek for one that the

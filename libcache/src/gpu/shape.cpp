@@ -75,12 +75,19 @@ std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache) {
   return blocks;
 }
 
-std::uint32_t shape_write(const WriteOperation& write, const DeviceCache& cache) {
+std::uint32_t shape_write(WriteOperation& write, const DeviceCache& cache) {
   const std::size_t threads_per_key =
       write.kind == OperationKind::update_accumulate ? write.cache.format.quads()
       : write.kind == OperationKind::erase           ? 1
                                            : kWarp / keys_in_flight(write.cache.rows.row_bytes);
-  return cache.blocks_for(write.key_count * threads_per_key + threads_of_movers(write.route));
+  const std::uint32_t blocks =
+      cache.blocks_for(write.key_count * threads_per_key + threads_of_movers(write.route));
+  // One warp copies all of a tile's rows, so there must be tiles for about every warp.
+  const bool fills_tiles = write.key_count > write.cache.directory.geometry.sets / 2 &&
+                           write.key_count >= (blocks - 1) * kBlockThreads / 2;
+  if (write.kind == OperationKind::insert && !write.host_decides && fills_tiles)
+    write.tiles_per_block = cache.tiles_per_block();
+  return blocks;
 }
 
 }  // namespace hotrow::gpu

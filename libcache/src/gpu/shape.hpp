@@ -11,6 +11,7 @@ namespace hotrow::gpu {
 std::uint32_t shape_small_lookup(LookupOperation& lookup, const DeviceCache& cache);
 /// Also fills in `keys_per_warp` and `stewards`.
 std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache);
-std::uint32_t shape_write(const WriteOperation& write, const DeviceCache& cache);
+/// Also fills in `tiles_per_block`.
+std::uint32_t shape_write(WriteOperation& write, const DeviceCache& cache);
 
 }  // namespace hotrow::gpu

@@ -29,6 +29,8 @@ struct DirectoryRef {
   std::uint32_t* heads = nullptr;
   Ways* remembered = nullptr;
   Ways* trials = nullptr;
+  /// Of a `window`.
+  std::uint32_t first_set = 0;
 
   /// The start of the block, which is all that a probe reads.
   HOTROW_HOST_DEVICE static std::size_t probed_bytes(const Geometry& geometry) {
@@ -52,6 +54,19 @@ struct DirectoryRef {
     return {geometry, tags, tags + (by_set ? 1 : geometry.sets), by_set ? 2U : 1U,
             geometry.exact_tags ? nullptr
                                 : reinterpret_cast<RowId*>(block + geometry.sets * sizeof(Ways))};
+  }
+
+  /// Over a copy of the sets from `first` on, which numbers sets and slots from there. The ids stay
+  /// in place.
+  HOTROW_HOST_DEVICE DirectoryRef window(std::uint32_t first, WayValues* own_tags,
+                                         WayValues* own_stamps, Ways* own_remembered) const {
+    return {.geometry = geometry,
+            .tags = own_tags,
+            .stamps = own_stamps,
+            .set_stride = 1,
+            .ids = ids != nullptr ? ids + std::size_t{first} * kWays : nullptr,
+            .remembered = own_remembered,
+            .first_set = first};
   }
 
   HOTROW_HOST_DEVICE WaysRef resident(std::uint32_t set) const {
@@ -79,7 +94,7 @@ struct DirectoryRef {
 
   /// The id of the row that has, or just had, `tag` in `slot`.
   HOTROW_HOST_DEVICE RowId id_in(std::uint32_t slot, std::uint16_t tag) const {
-    return ids != nullptr ? ids[slot] : geometry.id_at({slot / kWays, tag});
+    return ids != nullptr ? ids[slot] : geometry.id_at({first_set + slot / kWays, tag});
   }
 
   HOTROW_HOST_DEVICE Ways* trial_ways(std::uint32_t sample, std::uint32_t trial) const {

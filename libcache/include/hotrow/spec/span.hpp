@@ -97,7 +97,7 @@ struct BasicRows {
   /// Bytes from the start of the first row to the end of the last.
   std::size_t extent() const { return count == 0 ? 0 : (count - 1) * stride + row_bytes; }
 
-  BasicRows slice(std::size_t first, std::size_t rows) const {
+  HOTROW_HOST_DEVICE BasicRows slice(std::size_t first, std::size_t rows) const {
     return {data + first * stride, rows, row_bytes, stride, space};
   }
 

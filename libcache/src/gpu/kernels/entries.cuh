@@ -151,17 +151,17 @@ __device__ inline void prefetch_for_settling(const steps::DirectoryRef& director
 
 /// Decides the admissions of one set.
 template <class OnAdmission>
-__device__ void settle(const Operation& operation, Turn& turn, Entry* entries, steps::SetList list,
-                       const steps::OfferRule& rule, std::uint32_t last_order,
+__device__ void settle(const steps::DirectoryRef& directory, Turn& turn, Entry* entries,
+                       steps::SetList list, const steps::OfferRule& rule, std::uint32_t last_order,
                        OnAdmission on_admission) {
-  const steps::DirectoryRef& directory = operation.cache.directory;
   const auto count = [&](const steps::Admission& admission) {
     atomicAdd(&turn.pending.admitted, 1);
     if (admission.evicts) atomicAdd(&turn.pending.evicted, 1);
     on_admission(admission);
   };
   const std::uint32_t absent = steps::settle_set(directory, entries, list, rule, last_order, count);
-  if (directory.geometry.is_sampled(list.set)) atomicAdd(&turn.pending.sampled_misses, absent);
+  if (directory.geometry.is_sampled(directory.first_set + list.set))
+    atomicAdd(&turn.pending.sampled_misses, absent);
 }
 
 /// Carries out the admissions that the host has decided.

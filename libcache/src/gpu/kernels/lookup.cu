@@ -113,7 +113,7 @@ __device__ void learn(const LookupOperation& lookup, Turn& turn, Crew crew) {
     if (is_trial) {
       run_trial(lookup, turn, lookup.scratch.entries, list, item % kTrials);
     } else {
-      settle(lookup, turn, lookup.scratch.entries, list, lookup_rule(lookup, turn), last_order,
+      settle(directory, turn, lookup.scratch.entries, list, lookup_rule(lookup, turn), last_order,
              fill_later);
     }
   });

@@ -203,8 +203,8 @@ __device__ void decide_admissions(const LookupOperation& lookup, Turn& turn,
         return earlier;
       });
   block.spread(listed.sets(), [&](std::uint32_t item) {
-    settle(lookup, turn, entries, listed.set(item), lookup_rule(lookup, turn), last_order,
-           [](const steps::Admission&) {});
+    settle(lookup.cache.directory, turn, entries, listed.set(item), lookup_rule(lookup, turn),
+           last_order, [](const steps::Admission&) {});
   });
   __syncthreads();
   block.for_each(lookup.cache.key_space.backed() ? listed.size() : 0, [&](std::uint32_t item) {

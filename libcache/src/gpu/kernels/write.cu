@@ -3,6 +3,7 @@
 #include "gpu/kernels/address_order.cuh"
 #include "gpu/kernels/booking.cuh"
 #include "gpu/kernels/launch.cuh"
+#include "gpu/kernels/tiles.cuh"
 #include "gpu/kernels/transfer.cuh"
 
 namespace hotrow::gpu {
@@ -60,58 +61,63 @@ __device__ bool drains(const WriteOperation& write) {
 /// Gives each entry its slot and the position of its last appearance, which sums have no use for.
 __device__ void locate_entries(const WriteOperation& write, Turn& turn) {
   const steps::DirectoryRef& directory = write.cache.directory;
-  std::uint32_t present = 0;
-  std::uint32_t absent = 0;
+  Presence presence;
   Crew::whole_grid().for_each(turn.progress->listed_front, [&](std::uint32_t item) {
     const std::uint32_t index = write.scratch.listed[item];
     Entry& entry = write.scratch.entries[index];
     const Place place = directory.geometry.place_of(entry.id);
-    const std::uint32_t slot = directory.probe(entry.id, place);
+    const std::uint32_t slot = presence.count(directory.probe(entry.id, place));
     if (drains(write)) DrainMark(write.cache, entry.id).set();
-    ++(slot == kNone ? absent : present);
-    locate(entry, slot, write.key_count - 1 - entry.order, place);
+    locate(entry, slot, last_position(write, entry), place);
     if (is_insert(write.kind) && !write.host_decides) {
       entry.next = link_into_set(write, index, place.set);
     }
   });
-  add_warp(turn.pending.present, present);
-  add_warp(turn.pending.absent, absent);
-}
-
-__device__ void copy_into_slots(const WriteOperation& write, const Turn& turn, Crew crew) {
-  copy_each(write, crew, listed_count(turn), [&](std::uint32_t item) {
-    const Entry& entry = listed_entry(write, turn, item);
-    return entry.slot == kNone ? RowCopy{}
-                               : RowCopy{write.rows[entry.position], write.cache.rows[entry.slot]};
-  });
+  presence.add_to(turn);
 }
 
 __device__ void insert(const WriteOperation& write, Turn& turn) {
-  const InsertOptions& options = write.options;
-  const auto report_eviction = [&](const steps::Admission& admission) {
-    if (!admission.evicts || options.evicted_ids.empty()) return;
-    options.evicted_ids[write.scratch.entries[admission.entry].position] = admission.evicted_id;
-  };
+  const steps::DirectoryRef& directory = write.cache.directory;
+  Entry* entries = write.scratch.entries;
   if (write.host_decides) {
-    apply_placements(write, Crew::whole_grid(), report_eviction);
+    apply_placements(write, Crew::whole_grid(), [&](const steps::Admission& admission) {
+      report_eviction(write, entries, admission);
+    });
   } else {
     const ListedSets sets(write, turn);
     Crew::whole_grid().spread(sets.count(), [&](std::uint32_t item) {
       const std::uint32_t set = sets[item];
-      if (set == kNone) return;
-      settle(write, turn, write.scratch.entries, steps::list_of(write.cache.directory, set),
-             turn.books.learner.insert_rule(options.follow_heuristic), kNone, report_eviction);
+      if (set != kNone)
+        settle_insert(write, turn, directory, entries, steps::list_of(directory, set));
     });
   }
   turn.sync_and_read();
-  if (options.evicted_rows.count != 0) {
-    copy_each(write, Crew::whole_grid(), listed_count(turn), [&](std::uint32_t item) {
-      const Entry& entry = listed_entry(write, turn, item);
-      if (options.evicted_ids[entry.position] == write.cache.key_space.padding_id) return RowCopy{};
-      return RowCopy{write.cache.rows[entry.slot], options.evicted_rows[entry.position]};
-    });
-    turn.sync_grid();
-  }
+  if (!reports_evicted_rows(write)) return;
+  copy_each(write, Crew::whole_grid(), listed_count(turn), [&](std::uint32_t item) {
+    return copy_of_evicted(write, write.cache.rows, listed_entry(write, turn, item));
+  });
+  turn.sync_grid();
+}
+
+__device__ void book_write(const WriteOperation& write, Turn& turn, bool rows_will_cross) {
+  book(
+      write, turn,
+      [&](steps::JournalHeader& header) {
+        header.follow_heuristic = write.options.follow_heuristic ? 1 : 0;
+      },
+      rows_will_cross);
+}
+
+/// Returns false if the insert has to go set by set instead.
+__device__ bool try_tiles(const WriteOperation& write, Turn& turn) {
+  const Tiling tiling(write, turn.progress->listed_front);
+  if (tiling.tiles == 0 || !deal_to_tiles(write, turn, tiling)) return false;
+  drop_entries(write, turn, Crew::whole_grid(), false);
+  insert_by_tiles(write, turn, tiling);
+  turn.sync_and_read();
+  book_write(write, turn, false);
+  Turn::release(write);
+  return true;
 }
 
 __device__ Transfer transfer_of(const WriteOperation& write, Turn& turn) {
@@ -146,15 +152,13 @@ __device__ void move_rows(const WriteOperation& write, Turn& turn) {
   if (roles.sorts) sort_by_address(write, turn);
   if (leaves_drain && Crew::whole_grid().thread() == 0)
     write.cache.state->draining_blocks = roles.movers.size;
-  book(
-      write, turn,
-      [&](steps::JournalHeader& header) {
-        header.follow_heuristic = write.options.follow_heuristic ? 1 : 0;
-      },
-      roles.movers.size != 0);
+  book_write(write, turn, roles.movers.size != 0);
   if (roles.works) {
-    if (write.kind == OperationKind::insert || write.kind == OperationKind::update)
-      copy_into_slots(write, turn, roles.workers);
+    if (write.kind == OperationKind::insert || write.kind == OperationKind::update) {
+      copy_each(write, roles.workers, listed_count(turn), [&](std::uint32_t item) {
+        return copy_to_slot(write, write.cache.rows, listed_entry(write, turn, item));
+      });
+    }
     drop_entries(write, turn, roles.workers, is_insert(write.kind) && !write.host_decides);
   }
   if (!reads || !roles.moves) Turn::release(write);
@@ -177,6 +181,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   await_stream();
   Turn& turn = Turn::take(write);
   if (turn.journals()) log_ids(write, turn);
+  if (!kAccumulates && try_tiles(write, turn)) return;
   locate_entries(write, turn);
   if constexpr (kAccumulates) make_room_for_bags(write, turn);
   turn.sync_and_read();
@@ -190,12 +195,34 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 
 }  // namespace
 
+std::uint32_t prepare_tiles() {
+  constexpr const char* kWhat = "loading the kernels";
+  int device = 0;
+  int per_multiprocessor = 0;
+  int reserved = 0;
+  cudaFuncAttributes kernel{};
+  check_cuda(cudaGetDevice(&device), kWhat);
+  check_cuda(cudaDeviceGetAttribute(&per_multiprocessor,
+                                    cudaDevAttrMaxSharedMemoryPerMultiprocessor, device),
+             kWhat);
+  check_cuda(cudaDeviceGetAttribute(&reserved, cudaDevAttrReservedSharedMemoryPerBlock, device),
+             kWhat);
+  check_cuda(cudaFuncGetAttributes(&kernel, write_kernel<false>), kWhat);
+  const std::size_t room =
+      per_multiprocessor / kBlocksPerMultiprocessor - reserved - kernel.sharedSizeBytes;
+  const auto tiles = std::min(static_cast<std::uint32_t>(room / sizeof(Tile)), kBlockWarps);
+  check_cuda(cudaFuncSetAttribute(write_kernel<false>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                  static_cast<int>(tiles * sizeof(Tile))),
+             kWhat);
+  return tiles;
+}
+
 void launch_write(const WriteOperation& operation, std::uint32_t blocks, Stream stream) {
   launch_loosely(collect_kernel, operation, divide_rounding_up(operation.key_count, kBlockThreads),
                  stream);
   launch(
       operation.kind == OperationKind::update_accumulate ? write_kernel<true> : write_kernel<false>,
-      operation, {blocks}, stream);
+      operation, {blocks, operation.tiles_per_block * sizeof(Tile)}, stream);
 }
 
 }  // namespace hotrow::gpu
