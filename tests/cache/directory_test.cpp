@@ -28,9 +28,9 @@ auto counts_of(const steps::Tally& tally) {
 
 auto sorted_admissions(const cpu::Directory& directory) {
   std::vector<std::tuple<std::uint32_t, RowId, std::uint32_t, bool, RowId>> admissions;
-  directory.for_each_admission([&](const steps::Entry& entry, const steps::Admission& admission) {
-    admissions.emplace_back(admission.slot, entry.id, entry.position, admission.evicts,
-                            admission.evicted_id);
+  directory.for_each_admission([&](const steps::Entry& entry, const cpu::Admitted& admission) {
+    admissions.emplace_back(admission.slot, entry.id, entry.position, admission.evicts(),
+                            admission.evicted);
   });
   std::ranges::sort(admissions);
   return admissions;

@@ -42,7 +42,7 @@ class Directory {
   template <class Visit>
   void for_each_admission(Visit visit) const {
     for (const Worklist& worklist : worklists()) {
-      for (const steps::Admission& admission : worklist.admissions()) {
+      for (const Admitted& admission : worklist.admissions()) {
         visit(worklist.entries()[admission.entry], admission);
       }
     }

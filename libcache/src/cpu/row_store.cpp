@@ -7,7 +7,6 @@
 
 namespace hotrow::cpu {
 
-using steps::Admission;
 using steps::Entry;
 using steps::KeyClass;
 using steps::kNone;
@@ -57,7 +56,7 @@ void RowStore::lookup(const Lookup& lookup, bool offsets_are_sound) {
     find(lookup);
   }
   if (lookup.kind == OperationKind::peek) return;
-  ledger_.directory().for_each_admission([&](const Entry& entry, const Admission& admission) {
+  ledger_.directory().for_each_admission([&](const Entry& entry, const Admitted& admission) {
     std::memcpy(slot_row(admission.slot), ledger_.key_space().table_row(entry.id), row_bytes_);
   });
 }
@@ -66,9 +65,9 @@ void RowStore::insert(const Write& write) {
   const Directory& directory = ledger_.directory();
   const InsertOptions& options = write.options;
   std::ranges::fill(options.evicted_ids, setup_.padding_id());
-  directory.for_each_admission([&](const Entry& entry, const Admission& admission) {
-    if (!admission.evicts || options.evicted_ids.empty()) return;
-    options.evicted_ids[entry.position] = admission.evicted_id;
+  directory.for_each_admission([&](const Entry& entry, const Admitted& admission) {
+    if (!admission.evicts() || options.evicted_ids.empty()) return;
+    options.evicted_ids[entry.position] = admission.evicted;
     if (options.evicted_rows.count == 0) return;
     std::memcpy(options.evicted_rows[entry.position], slot_row(admission.slot), row_bytes_);
   });

@@ -120,6 +120,10 @@ std::span<const std::uint32_t> Worklist::link(std::uint32_t offered, std::uint32
   const bool runs_trials = rule.is_use && learner.runs_trials();
   Entry* const entries = entries_.data();
   const auto set_ahead = [&](std::size_t i) { return sets[std::min(i, sets.size() - 1)]; };
+  const auto note = [&](const steps::Admission& admission) {
+    admissions_.push_back({admission, admission.evicts() ? admission.evicted_id(directory) : 0});
+    tally.evicted += admission.evicts() ? 1 : 0;
+  };
   for (std::size_t i = 0; i < sets.size(); ++i) {
     const std::size_t later = set_ahead(i + kAhead / 2);
     __builtin_prefetch(directory.heads + later);
@@ -131,11 +135,8 @@ std::span<const std::uint32_t> Worklist::link(std::uint32_t offered, std::uint32
 
     const std::uint32_t set = sets[i];
     const steps::SetList list = steps::list_of(directory, set);
-    const std::uint32_t absent = steps::settle_set(directory, entries, list, rule, last_order,
-                                                   [&](const steps::Admission& admission) {
-                                                     admissions_.push_back(admission);
-                                                     tally.evicted += admission.evicts ? 1 : 0;
-                                                   });
+    const std::uint32_t absent =
+        steps::settle_set(directory, entries, list, rule, last_order, note);
     if (runs_trials && directory.geometry.is_sampled(set)) {
       tally.sampled_misses += absent;
       for (std::uint32_t trial = 0; trial < kTrials; ++trial) {

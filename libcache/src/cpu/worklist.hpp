@@ -12,6 +12,11 @@
 
 namespace hotrow::cpu {
 
+/// An admission that is kept for later.
+struct Admitted : steps::Admission {
+  RowId evicted = 0;
+};
+
 /// The distinct keys of one operation, or of one part of it, and what became of them. Worklists
 /// with no set in common may run at once; each has cache lines of its own.
 class alignas(64) Worklist {
@@ -29,7 +34,7 @@ class alignas(64) Worklist {
                       const steps::Learner& learner, bool follow_heuristic);
 
   std::span<const steps::Entry> entries() const { return {entries_.data(), entry_count_}; }
-  std::span<const steps::Admission> admissions() const { return admissions_; }
+  std::span<const Admitted> admissions() const { return admissions_; }
 
  private:
   /// Empties as much of the index as `keys` need.
@@ -49,7 +54,7 @@ class alignas(64) Worklist {
   /// Open addressing over the distinct keys, to find repeats.
   Buffer<std::uint32_t> index_;
   Buffer<std::uint32_t> listed_sets_;
-  std::vector<steps::Admission> admissions_;
+  std::vector<Admitted> admissions_;
 };
 
 }  // namespace hotrow::cpu

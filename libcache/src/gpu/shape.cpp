@@ -85,7 +85,9 @@ std::uint32_t shape_write(WriteOperation& write, const DeviceCache& cache) {
   // One warp copies all of a tile's rows, so there must be tiles for about every warp.
   const bool fills_tiles = write.key_count > write.cache.directory.geometry.sets / 2 &&
                            write.key_count >= (blocks - 1) * kBlockThreads / 2;
-  if (write.kind == OperationKind::insert && !write.host_decides && fills_tiles)
+  // Tiles read the keys again, at random.
+  const bool has_keys_at_hand = write.keys.space == MemorySpace::device;
+  if (write.kind == OperationKind::insert && !write.host_decides && fills_tiles && has_keys_at_hand)
     write.tiles_per_block = cache.tiles_per_block();
   return blocks;
 }

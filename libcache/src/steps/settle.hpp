@@ -62,21 +62,25 @@ class Candidates {
 
 /// A key has taken `slot`.
 struct Admission {
-  RowId evicted_id = 0;
   std::uint32_t entry = 0;
   std::uint32_t slot = 0;
-  bool evicts = false;
+  std::uint16_t evicted_tag = 0;
+
+  HOTROW_HOST_DEVICE bool evicts() const { return evicted_tag != 0; }
+  /// Only during `on_admission`. It is read on demand because a GPU's store of the new id would
+  /// wait for that read, and hold up its whole multiprocessor.
+  HOTROW_HOST_DEVICE RowId evicted_id(const DirectoryRef& directory) const {
+    return directory.id_in(slot, evicted_tag);
+  }
 };
 
-/// Completes an admission whose tag has replaced `evicted_tag`.
-HOTROW_HOST_DEVICE inline Admission occupy(const DirectoryRef& directory, Entry* entries,
-                                           std::uint32_t entry, std::uint32_t slot,
-                                           std::uint16_t evicted_tag) {
-  const bool evicts = evicted_tag != 0;
-  const Admission admission{evicts ? directory.id_in(slot, evicted_tag) : 0, entry, slot, evicts};
-  if (directory.ids != nullptr) directory.ids[slot] = entries[entry].id;
-  entries[entry].slot = slot;
-  return admission;
+/// Completes an admission whose tag is in place.
+template <class OnAdmission>
+HOTROW_HOST_DEVICE void occupy(const DirectoryRef& directory, Entry* entries, Admission admission,
+                               OnAdmission on_admission) {
+  on_admission(admission);
+  if (directory.ids != nullptr) directory.ids[admission.slot] = entries[admission.entry].id;
+  entries[admission.entry].slot = admission.slot;
 }
 
 /// Offers the absent entries of a set, declining those whose order is above `last_order`, and
@@ -101,8 +105,8 @@ HOTROW_HOST_DEVICE std::uint32_t settle_set(const DirectoryRef& directory, Entry
     const OfferOutcome outcome = offer(directory.resident(list.set), remembered,
                                        entries[at].place.tag, rule, protected_ways);
     if (outcome.way == kNoWay) continue;
-    on_admission(
-        occupy(directory, entries, at, list.set * kWays + outcome.way, outcome.evicted_tag));
+    occupy(directory, entries, {at, list.set * kWays + outcome.way, outcome.evicted_tag},
+           on_admission);
   }
   return absent.added();
 }

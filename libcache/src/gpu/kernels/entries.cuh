@@ -156,7 +156,7 @@ __device__ void settle(const steps::DirectoryRef& directory, Turn& turn, Entry* 
                        OnAdmission on_admission) {
   const auto count = [&](const steps::Admission& admission) {
     atomicAdd(&turn.pending.admitted, 1);
-    if (admission.evicts) atomicAdd(&turn.pending.evicted, 1);
+    if (admission.evicts()) atomicAdd(&turn.pending.evicted, 1);
     on_admission(admission);
   };
   const std::uint32_t absent = steps::settle_set(directory, entries, list, rule, last_order, count);
@@ -173,9 +173,9 @@ __device__ void apply_placements(const Operation& operation, Crew crew, OnAdmiss
     const RowId id = resolve_key(operation, placement.position).id;
     const std::uint16_t evicted_tag = directory.tag(placement.slot);
     directory.tag(placement.slot) = directory.geometry.place_of(id).tag;
-    on_admission(steps::occupy(directory, operation.scratch.entries,
-                               sight(operation, placement.position, id), placement.slot,
-                               evicted_tag));
+    steps::occupy(directory, operation.scratch.entries,
+                  {sight(operation, placement.position, id), placement.slot, evicted_tag},
+                  on_admission);
   });
 }
 

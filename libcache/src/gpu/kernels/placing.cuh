@@ -29,11 +29,12 @@ struct Presence {
   }
 };
 
-__device__ inline void report_eviction(const WriteOperation& write, const Entry* entries,
+__device__ inline void report_eviction(const WriteOperation& write,
+                                       const steps::DirectoryRef& directory, const Entry* entries,
                                        const steps::Admission& admission) {
   const Span<RowId>& evicted_ids = write.options.evicted_ids;
-  if (admission.evicts && !evicted_ids.empty())
-    evicted_ids[entries[admission.entry].position] = admission.evicted_id;
+  if (admission.evicts() && !evicted_ids.empty())
+    evicted_ids[entries[admission.entry].position] = admission.evicted_id(directory);
 }
 
 __device__ inline void settle_insert(const WriteOperation& write, Turn& turn,
@@ -41,7 +42,9 @@ __device__ inline void settle_insert(const WriteOperation& write, Turn& turn,
                                      steps::SetList list) {
   settle(directory, turn, entries, list,
          turn.books.learner.insert_rule(write.options.follow_heuristic), kNone,
-         [&](const steps::Admission& admission) { report_eviction(write, entries, admission); });
+         [&](const steps::Admission& admission) {
+           report_eviction(write, directory, entries, admission);
+         });
 }
 
 __device__ inline bool reports_evicted_rows(const WriteOperation& write) {

@@ -81,7 +81,7 @@ __device__ void insert(const WriteOperation& write, Turn& turn) {
   Entry* entries = write.scratch.entries;
   if (write.host_decides) {
     apply_placements(write, Crew::whole_grid(), [&](const steps::Admission& admission) {
-      report_eviction(write, entries, admission);
+      report_eviction(write, directory, entries, admission);
     });
   } else {
     const ListedSets sets(write, turn);
