@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <future>
 #include <numeric>
 #include <thread>
 #include <vector>
@@ -129,6 +130,28 @@ TEST_CASE("a waiting caller serves chunks, and returns though the kernel never e
   office.threads().help(1, [] { return true; });
   CHECK(office.receive(0, 4) == Numbers{20, 21, 22, 23});
   CHECK(office.parcel(1).round == 0);
+}
+
+TEST_CASE("copies that host threads share arrive whole, also from two callers at once") {
+  PostOffice office;
+  office.open(1);
+  const auto count_wrong_copies = [&](std::uint64_t seed) {
+    int wrong = 0;
+    for (std::size_t round = 0; round < 100; ++round) {
+      Numbers from(mix64(seed + round) % gpu::SharedCopy::kPieceBytes);
+      std::iota(from.begin(), from.end(), seed + round);
+      Numbers to(from.size() + 1);
+      office.threads().copy(std::as_bytes(std::span(from)),
+                            reinterpret_cast<std::byte*>(to.data()));
+      from.push_back(0);
+      wrong += to != from ? 1 : 0;
+    }
+    return wrong;
+  };
+  auto other = std::async(std::launch::async, count_wrong_copies, 1000);
+  CHECK(count_wrong_copies(1) == 0);
+  CHECK(other.get() == 0);
+  office.close();
 }
 
 /// The threads that work after many rounds, if the link needs `needed` of the 15.

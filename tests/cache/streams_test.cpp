@@ -1,9 +1,11 @@
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <list>
 #include <semaphore>
+#include <thread>
 #include <tuple>
 
 #include "cache/rig.hpp"
@@ -247,6 +249,31 @@ TEST_CASE("large: full grids and single blocks contend for the table without dea
   }
   for (Caller& caller : callers) CHECK(caller.session.read_rows(caller.rows) == caller.expected);
   CHECK(rig.table.counters().keys() == keys);
+}
+
+TEST_CASE("large: many keys in ordinary memory are read in stream order, and the call waits") {
+  Config config = small_config(kGpu);
+  config.host_threads = 3;
+  Rig rig(kGpu, 1000, config);
+  Session& session = rig.session;
+  for (const std::size_t count : {40001, 100003, 50000}) {
+    struct Batch {
+      KeyList keys;
+      KeyList later;
+    } batch{KeyList(count), KeyList(count)};
+    for (std::size_t i = 0; i < count; ++i)
+      batch.later[i] = static_cast<std::int64_t>(mix64(count + i) % 1000);
+    const auto write_keys = [](void* pointer) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      auto& [keys, later] = *static_cast<Batch*>(pointer);
+      std::ranges::copy(later, keys.begin());
+    };
+    const auto rows = session.row_array(Values(count));
+    check_cuda(cudaLaunchHostFunc(session.stream(), write_keys, &batch), "writing keys");
+    session.context().find(host_span(batch.keys), session.rows_in(rows));
+    CHECK(cudaStreamQuery(session.stream()) == cudaSuccess);
+    CHECK(session.read_rows(rows) == values_of(batch.later));
+  }
 }
 
 TEST_CASE("large: host threads move rows in the pipelined mode, and in no direct one") {

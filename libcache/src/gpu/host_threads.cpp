@@ -61,6 +61,11 @@ std::uint64_t HostThreads::expect_operation() {
   return ticket;
 }
 
+void HostThreads::copy(std::span<const std::byte> from, std::byte* to) {
+  ring(leader_bell_);
+  copy_.run(from, to);
+}
+
 bool HostThreads::operations_pending() const { return read(mailbox_.header->finished) < expected_; }
 
 void HostThreads::wake_followers() {
@@ -99,7 +104,7 @@ void HostThreads::serve_while_busy(int index) {
     bool worked = false;
     for (int poll = 0; poll < kPollsBetweenYields; ++poll) {
       if (index == 0) watch_round();
-      if (!serve_chunk(announcement(), boxes)) {
+      if (!serve_chunk(announcement(), boxes) && !copy_.copy_piece()) {
         relax();
         continue;
       }

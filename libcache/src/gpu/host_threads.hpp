@@ -12,6 +12,7 @@
 #include "gpu/chunk_mover.hpp"
 #include "gpu/headcount.hpp"
 #include "gpu/mailbox.hpp"
+#include "gpu/shared_copy.hpp"
 
 namespace hotrow::gpu {
 
@@ -37,6 +38,9 @@ class HostThreads {
   /// Has a waiting caller work beside threads that are `sparing` and all busy, until the operation
   /// with that ticket ends. Operations end in any order, so `is_waiting` has the last word.
   void help(std::uint64_t ticket, const std::function<bool()>& is_waiting);
+
+  /// Copies with the help of whichever threads are awake.
+  void copy(std::span<const std::byte> from, std::byte* to);
 
  private:
   using Deadline = std::optional<std::chrono::steady_clock::time_point>;
@@ -65,6 +69,7 @@ class HostThreads {
 
   MailboxRef mailbox_;
   ChunkMover mover_;
+  alignas(64) SharedCopy copy_;
 
   /// The round, times 2^24, plus its next unclaimed chunk.
   alignas(64) std::atomic<std::uint64_t> claims_ = 0;

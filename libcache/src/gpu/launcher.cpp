@@ -16,6 +16,7 @@ Launcher::Launcher(DeviceCache& cache, Stream stream, Fault* fault)
       stream_(stream),
       fault_(fault),
       stager_(MemorySpace::host, MemorySpace::device, setup_.allocator),
+      pinned_keys_(MemorySpace::pinned, setup_.allocator),
       state_(1, MemorySpace::device, setup_.allocator) {
   refuse_capture("make_context");
   reserve(setup_.config.max_batch, false);
@@ -69,11 +70,25 @@ void Launcher::prepare(Operation& operation, OperationKind kind, const Keys& key
   operation.scratch = scratch_;
   operation.route = cache_.router().route(kind, keys.size(), captured);
   operation.keys = keys.indices;
-  stager_.stage(operation.keys);
   operation.key_count = static_cast<std::uint32_t>(keys.size());
   operation.cell_mask = static_cast<std::uint32_t>(entry_cells(keys.size()) - 1);
   operation.table_end_count = static_cast<std::uint32_t>(keys.table_ends.size());
   std::ranges::copy(keys.table_ends, operation.table_ends);
+}
+
+bool Launcher::pin_keys(Operation& operation) {
+  Indices& keys = operation.keys;
+  const std::size_t bytes = keys.size * keys.width;
+  if (keys.space != MemorySpace::host || bytes < 8 * SharedCopy::kPieceBytes ||
+      operation.route.least_threaded_rows == steps::kNone) {
+    return false;
+  }
+  wait();  // The stream may still be writing the keys.
+  std::byte* pinned = pinned_keys_.values<std::byte>(bytes).data;
+  cache_.router().copy_with_threads({keys.data, bytes}, pinned);
+  keys.data = pinned;
+  keys.space = MemorySpace::pinned;
+  return true;
 }
 
 template <class Launch>
@@ -95,6 +110,8 @@ void Launcher::lookup(Lookup lookup, const Decide& decide) {
   const bool captured = is_capturing(stream_);
   LookupOperation operation;
   prepare(operation, lookup.kind, lookup.keys, captured);
+  const bool waits = pin_keys(operation);
+  stager_.stage(operation.keys);
   const bool fills_all = lookup.pools() || (setup_.backed() && lookup.hits.empty());
   stager_.stage(lookup.output, fills_all ? Stager::Use::written : Stager::Use::both);
   stager_.stage(lookup.hits, Stager::Use::both);
@@ -113,12 +130,14 @@ void Launcher::lookup(Lookup lookup, const Decide& decide) {
 
   if (decide) operation.placements = decide();
   enqueue(operation, [&](Stream stream) { launch_lookup(operation, blocks, stream); });
+  if (waits) wait();
 }
 
 void Launcher::write(Write write, const Decide& decide) {
   const bool captured = is_capturing(stream_);
   WriteOperation operation;
   prepare(operation, write.kind, write.keys, captured);
+  stager_.stage(operation.keys);
   stager_.stage(write.rows);
   stager_.stage(write.options.evicted_ids, Stager::Use::written);
   stager_.stage(write.options.evicted_rows, Stager::Use::both);

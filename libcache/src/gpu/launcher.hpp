@@ -45,6 +45,9 @@ class Launcher {
   /// Puts later work of `follower` after the work that `leader` has now.
   void order(Stream leader, Stream follower);
   void prepare(Operation& operation, OperationKind kind, const Keys& keys, bool captured);
+  /// Gives many keys in ordinary memory a pinned copy, which host threads make several times as
+  /// fast as the driver does. The call must then wait.
+  bool pin_keys(Operation& operation);
   void control(ControlOperation& operation, std::size_t threads);
   template <class Launch>
   void enqueue(const Operation& operation, Launch launch);
@@ -57,6 +60,7 @@ class Launcher {
   std::uint64_t ticket_ = 0;
   OwnedEvent event_;
   Stager stager_;
+  RowBuffer pinned_keys_;
   Buffer<ContextState> state_;
   Buffer<std::byte> scratch_memory_;
   Scratch scratch_;

@@ -39,6 +39,11 @@ class Router {
   /// Waits for `stream`, whose last operation had `ticket`, and helps the threads meanwhile.
   void wait(Stream stream, std::uint64_t ticket);
 
+  /// Within host memory, and only for an operation whose route has threads.
+  void copy_with_threads(std::span<const std::byte> from, std::byte* to) {
+    threads_->copy(from, to);
+  }
+
   int host_threads() const { return threads_ ? threads_->count() : 0; }
   void set_host_threads(int count);
 
