@@ -130,10 +130,9 @@ __device__ inline KeyGroup next_group(const LookupOperation& lookup, KeyGroup gr
 
 /// One warp probes its group, and marks and counts the hits.
 __device__ inline ProbedKey probe_group(const LookupOperation& lookup, Turn& turn, KeyGroup group) {
-  const std::uint32_t mask = read_mask(lookup, group);
-  ProbedKey key = place_key(lookup, group, mask);
+  ProbedKey key = place_key(lookup, group);
   probe(lookup, key);
-  if (lookup.hits != nullptr) mark_hits(lookup, group, mask, key.hit());
+  if (lookup.hits != nullptr) mark_hits(lookup, group, key.source);
   count_keys(lookup, turn, group, key);
   return key;
 }

@@ -39,17 +39,12 @@ struct ProbedKey {
   __device__ std::uint32_t slot() const { return hit() ? source.index() : kNone; }
 };
 
-/// The byte of the hit mask that has this lane's key, or 0.
-__device__ inline std::uint32_t read_mask(const LookupOperation& lookup, KeyGroup group) {
-  return lookup.hits != nullptr && group.has_key(lookup) ? lookup.hits[group.position() / 8] : 0;
-}
-
 /// This lane's key, which is a miss until it is probed. The turn is not needed.
-__device__ inline ProbedKey place_key(const LookupOperation& lookup, KeyGroup group,
-                                      std::uint32_t mask) {
+__device__ inline ProbedKey place_key(const LookupOperation& lookup, KeyGroup group) {
   if (!group.has_key(lookup)) return {};
   const std::uint32_t position = group.position();
-  const bool masked = (mask >> position % 8 & 1) != 0;
+  const bool masked =
+      lookup.hits != nullptr && (lookup.hits[position / 8] >> position % 8 & 1) != 0;
   steps::ResolvedKey key = resolve_key(lookup, position, group.key);
   if (masked) key = {lookup.cache.key_space.padding_id, KeyClass::masked};
   return {key.id, Source::without_row(key.kind), lookup.cache.directory.geometry.place_of(key.id)};
@@ -60,11 +55,14 @@ __device__ inline void probe(const LookupOperation& lookup, ProbedKey& key) {
 }
 
 /// For a whole warp, whose group must be whole bytes of the mask.
-__device__ inline void mark_hits(const LookupOperation& lookup, KeyGroup group, std::uint32_t mask,
-                                 bool hit) {
-  const std::uint32_t hit_lanes = __ballot_sync(kAllLanes, hit);
-  if (group.has_key(lookup) && lane() % 8 == 0)
-    lookup.hits[group.position() / 8] = static_cast<std::uint8_t>(mask | hit_lanes >> lane());
+__device__ inline void mark_hits(const LookupOperation& lookup, KeyGroup group, Source source) {
+  const bool is_marked = source.kind() == Source::cache || source.is(KeyClass::masked);
+  const std::uint32_t marked_lanes = __ballot_sync(kAllLanes, group.has_key(lookup) && is_marked);
+  if (!group.has_key(lookup) || lane() % 8 != 0) return;
+  std::uint8_t& byte = lookup.hits[group.position() / 8];
+  // Only the last byte has bits that no lane knows.
+  const std::uint32_t kept = group.position() + 8 > lookup.key_count ? byte : 0;
+  byte = static_cast<std::uint8_t>(kept | marked_lanes >> lane());
 }
 
 /// Adds the lanes that `count` to the counter of their key's table. For whole warps.

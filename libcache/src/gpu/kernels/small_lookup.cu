@@ -64,13 +64,12 @@ __device__ void copier(const LookupOperation& lookup) {
   const steps::DirectoryRef& directory = lookup.cache.directory;
   const std::uint32_t first = Crew{blockIdx.x - 1, gridDim.x - 1}.warp() * lookup.keys_per_warp;
   const KeyGroup early = glimpse(lookup, first, lookup.keys_per_warp);
-  ProbedKey key = lookup.hits == nullptr ? place_key(lookup, early, 0) : ProbedKey{};
+  ProbedKey key = lookup.hits == nullptr ? place_key(lookup, early) : ProbedKey{};
   if (key.missed()) prefetch(&directory.resident(key.place.set).tags);
   await_stream();
   const KeyGroup group = KeyGroup::read(lookup, first, lookup.keys_per_warp);
   Turn& turn = Turn::take(lookup, 0, Drain::may_continue);
-  if (lookup.hits != nullptr || group.key != early.key)
-    key = place_key(lookup, group, read_mask(lookup, group));
+  if (lookup.hits != nullptr || group.key != early.key) key = place_key(lookup, group);
   probe(lookup, key);
   const bool learns = turn.books.learner.learns();
   const bool touches = turn.books.learner.counts_hits() && key.hit();
@@ -119,7 +118,7 @@ __device__ void list_sampled_keys(const LookupOperation& lookup, const SharedEnt
 #pragma unroll 1
   for (std::uint32_t round = 0; StewardKeys::first(round) < lookup.key_count; ++round) {
     const KeyGroup group{StewardKeys::first(round), kWarp, keys.of[round]};
-    const ProbedKey key = place_key(lookup, group, read_mask(lookup, group));
+    const ProbedKey key = place_key(lookup, group);
     if (!key.missed() || !directory.geometry.is_sampled(key.place.set)) continue;
     prefetch_for_trials(directory, key.place.set);
     listed.add(key.id, key.place, group.position());
@@ -163,9 +162,8 @@ __device__ void mark_all_hits(const LookupOperation& lookup) {
   for (std::uint32_t first = threadIdx.x - lane(); first < lookup.key_count;
        first += kBlockThreads) {
     const KeyGroup group{first, kWarp};
-    mark_hits(lookup, group, read_mask(lookup, group),
-              group.has_key(lookup) &&
-                  Source{lookup.scratch.sources[group.position()]}.kind() == Source::cache);
+    mark_hits(lookup, group,
+              {group.has_key(lookup) ? lookup.scratch.sources[group.position()] : 0});
   }
 }
 
