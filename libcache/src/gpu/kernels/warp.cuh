@@ -124,10 +124,9 @@ __device__ void copy_by_warp(T& to, const T& from, Meanwhile meanwhile) {
   Word words[divide_rounding_up(kWords, kWarp)];
 #pragma unroll
   for (std::uint32_t at = 0; at < kWords; at += kWarp) {
-    if (at + lane() < kWords) {
-      const Word& word = reinterpret_cast<const Word*>(&from)[at + lane()];
-      words[at / kWarp] = __isShared(&from) ? word : load_relaxed(word);
-    }
+    // Behind a branch, the word would go to local memory, and that store waits for the load.
+    const Word& word = reinterpret_cast<const Word*>(&from)[min(at + lane(), kWords - 1)];
+    words[at / kWarp] = __isShared(&from) ? word : load_relaxed(word);
   }
   meanwhile();
 #pragma unroll
