@@ -52,6 +52,8 @@ Layout<Scratch> scratch_layout(const EngineSetup& setup, std::size_t keys, std::
   carver.carve(scratch.cells, entry_cells(keys));
   carver.carve(scratch.entries, keys);
   carver.carve(scratch.late_copies, keys);
+  static_assert(sizeof(LateCopy) == sizeof(RowId));
+  scratch.listed_ids = reinterpret_cast<RowId*>(scratch.late_copies);
   carver.carve(scratch.listed, keys);
   carver.carve(scratch.sources, keys);
   carver.carve(scratch.by_address, keys);

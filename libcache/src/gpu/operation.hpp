@@ -158,11 +158,14 @@ struct Scratch {
   std::uint32_t* cells = nullptr;
   /// By position. Every order is kNone between operations.
   steps::Entry* entries = nullptr;
-  /// Indices into `entries`: what must be moved from the front, sampled hits from the back.
+  /// Indices into `entries`: what must be moved from the front, sampled hits from the back. A
+  /// write first lists cells here.
   std::uint32_t* listed = nullptr;
   /// For each key: where its row comes from in a lookup, or its entry in a write.
   std::uint32_t* sources = nullptr;
   LateCopy* late_copies = nullptr;
+  /// In a write, beside `listed`. It shares the memory of `late_copies`.
+  RowId* listed_ids = nullptr;
   /// The front of `listed`, sorted.
   std::uint32_t* by_address = nullptr;
   /// `kSortBuckets` zeros.

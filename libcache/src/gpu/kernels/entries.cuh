@@ -6,7 +6,8 @@
 #include "gpu/kernels/turn.cuh"
 
 // From a batch's keys to its distinct entries, and from those to admissions. A key's entry is the
-// one at the position of whichever of its appearances was sighted first.
+// one at the position that its cell holds: that of whichever appearance was sighted first, or in an
+// insert or update its last.
 namespace hotrow::gpu {
 
 using steps::Entry;
@@ -59,33 +60,33 @@ class CellPath {
   std::uint32_t step_;
 };
 
-/// The entry of the key at `position`. If that is `position` itself, the caller is the first to ask
-/// and fills the entry in. Cells hold positions, so they are small and nothing has to be published.
-/// A cell takes an atomic only every 2 ns, so callers first thin out the repeats of a hot key.
-__device__ inline std::uint32_t sight(const Operation& operation, std::uint32_t position,
-                                      RowId id) {
+/// The cell of a key, and the position that it holds, which is that of the key's entry.
+struct Sight {
+  CellPath path;
+  std::uint32_t index;
+};
+
+/// If the index is `position` itself, the caller is the first to ask. Cells hold positions, so they
+/// are small and nothing has to be published. A cell takes an atomic only every 2 ns, so callers
+/// first thin out the repeats of a hot key.
+__device__ inline Sight sight(const Operation& operation, std::uint32_t position, RowId id) {
   for (CellPath path(operation, id);; path.advance()) {
     const std::uint32_t held = atomicCAS(path.cell(), kNone, path.flip(position));
-    if (held == kNone) return position;
+    if (held == kNone) return {path, position};
     const std::uint32_t other = path.flip(held);
     if (other < operation.key_count && operation.keys[other] == operation.keys[position] &&
         table_at(operation, other) == table_at(operation, position)) {
-      return other;
+      return {path, other};
     }
   }
 }
 
-/// The same, and lowers the entry's order to `order`, unless that is kNone.
-__device__ inline std::uint32_t sight(const Operation& operation, std::uint32_t position, RowId id,
-                                      std::uint32_t order) {
-  const std::uint32_t index = sight(operation, position, id);
-  Entry& entry = operation.scratch.entries[index];
-  if (index == position) entry.id = id;
-  if (order != kNone) atomicMin(&entry.order, order);
-  return index;
+/// These two write half an entry at once, since L2 takes as long for 2 bytes as for 16.
+__device__ inline void identify(Entry& entry, RowId id, std::uint32_t order, std::uint32_t next) {
+  static_assert(offsetof(Entry, order) == 8 && offsetof(Entry, next) == 12);
+  reinterpret_cast<uint4*>(&entry)[0] = {static_cast<std::uint32_t>(id),
+                                         static_cast<std::uint32_t>(id >> 32), order, next};
 }
-
-/// Writes the second half of an entry at once, since L2 takes as long for 2 bytes as for 16.
 __device__ inline void locate(Entry& entry, std::uint32_t slot, std::uint32_t position,
                               Place place) {
   static_assert(offsetof(Entry, slot) == 16 && offsetof(Entry, position) == 20 &&
@@ -174,8 +175,18 @@ __device__ void apply_placements(const Operation& operation, Crew crew, OnAdmiss
     const std::uint16_t evicted_tag = directory.tag(placement.slot);
     directory.tag(placement.slot) = directory.geometry.place_of(id).tag;
     steps::occupy(directory, operation.scratch.entries,
-                  {sight(operation, placement.position, id), placement.slot, evicted_tag},
+                  {sight(operation, placement.position, id).index, placement.slot, evicted_tag},
                   on_admission);
+  });
+}
+
+__device__ inline std::uint32_t cell_quads(const Operation& operation) {
+  return operation.cell_mask / 4 + 1;
+}
+
+__device__ inline void clear_cells(const Operation& operation, Crew crew) {
+  crew.for_each(cell_quads(operation), [&](std::uint32_t quad) {
+    reinterpret_cast<uint4*>(operation.scratch.cells)[quad] = {kNone, kNone, kNone, kNone};
   });
 }
 
@@ -183,11 +194,9 @@ __device__ void apply_placements(const Operation& operation, Crew crew, OnAdmiss
 __device__ inline void drop_entries(const Operation& operation, const Turn& turn, Crew crew,
                                     bool linked) {
   if (listed_count(turn) == 0) return;
-  const std::uint32_t cell_quads = operation.cell_mask / 4 + 1;
-  const bool clears_all_cells = cell_quads / 4 <= max(crew.threads(), 2 * listed_count(turn));
-  crew.for_each(clears_all_cells ? cell_quads : 0, [&](std::uint32_t quad) {
-    reinterpret_cast<uint4*>(operation.scratch.cells)[quad] = {kNone, kNone, kNone, kNone};
-  });
+  const bool clears_all_cells =
+      cell_quads(operation) / 4 <= max(crew.threads(), 2 * listed_count(turn));
+  if (clears_all_cells) clear_cells(operation, crew);
   const steps::DirectoryRef& directory = operation.cache.directory;
   const bool clears_all_heads = linked && listed_count(turn) > directory.geometry.sets / 8;
   if (clears_all_heads)

@@ -56,6 +56,16 @@ __device__ inline void copy_later(const LookupOperation& lookup, Turn& turn, Lat
   lookup.scratch.late_copies[atomicAdd(&turn.progress->late_copies, 1)] = copy;
 }
 
+/// Gives a key its entry, and lowers that one's order to `order`.
+__device__ inline std::uint32_t enter(const LookupOperation& lookup, const Sighting& key,
+                                      std::uint32_t order) {
+  const std::uint32_t index = sight(lookup, key.position, key.id).index;
+  Entry& entry = lookup.scratch.entries[index];
+  if (index == key.position) entry.id = key.id;
+  atomicMin(&entry.order, order);
+  return index;
+}
+
 /// The entry of each lane's key. Of the lanes that have the same key, one asks for all.
 __device__ inline std::uint32_t sight_by_warp(const LookupOperation& lookup, const Sighting& key) {
   const std::uint32_t lanes = __ballot_sync(kAllLanes, key.position != kNone);
@@ -65,7 +75,7 @@ __device__ inline std::uint32_t sight_by_warp(const LookupOperation& lookup, con
   const std::uint32_t order =
       twins == 1U << lane() ? key.position : __reduce_min_sync(twins, key.position);
   __syncwarp(lanes);
-  const std::uint32_t index = lane() == asker ? sight(lookup, key.position, key.id, order) : kNone;
+  const std::uint32_t index = lane() == asker ? enter(lookup, key, order) : kNone;
   return __shfl_sync(lanes, index, static_cast<int>(asker));
 }
 

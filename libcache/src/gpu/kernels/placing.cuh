@@ -8,8 +8,20 @@
 // What a write does for one entry or set, whether that lies in global memory or in a tile.
 namespace hotrow::gpu {
 
-__device__ inline std::uint32_t last_position(const WriteOperation& write, const Entry& entry) {
-  return write.key_count - 1 - entry.order;
+struct CollectedKey {
+  RowId id;
+  std::uint32_t position;
+};
+
+/// An item of the list as `collect_kernel` leaves it.
+__device__ inline CollectedKey collected_key(const WriteOperation& write, std::uint32_t item) {
+  const Scratch& scratch = write.scratch;
+  return {scratch.listed_ids[item], scratch.cells[scratch.listed[item]] & write.cell_mask};
+}
+
+__device__ inline std::uint32_t order_in_write(const WriteOperation& write,
+                                               std::uint32_t position) {
+  return write.key_count - 1 - position;
 }
 
 /// One thread's count of the entries that it has probed.

@@ -33,10 +33,9 @@ struct Tiling {
 __device__ inline bool deal_to_tiles(const WriteOperation& write, Turn& turn, Tiling tiling) {
   const Crew grid = Crew::whole_grid();
   grid.for_each(turn.progress->listed_front, [&](std::uint32_t item) {
-    const Entry& entry = write.scratch.entries[write.scratch.listed[item]];
-    const std::uint32_t position = last_position(write, entry);
+    const auto [id, position] = collected_key(write, item);
     const std::uint32_t tile =
-        write.cache.directory.geometry.place_of(entry.id).set / tiling.sets_per_tile;
+        write.cache.directory.geometry.place_of(id).set / tiling.sets_per_tile;
     const std::uint32_t place = atomicAdd(&tiling.count(write, tile), 1);
     if (place < kTileKeys) {
       write.scratch.tiled[tile * kTileKeys + place] = position;
@@ -87,7 +86,7 @@ class TileWork {
       Place place = write_.cache.directory.geometry.place_of(id);
       place.set -= first_set_;
       const std::uint32_t next = atomicExch(tile_.heads + place.set, index + 1) - 1;
-      tile_.entries[index] = {id, write_.key_count - 1 - position, next, kNone, position, place};
+      tile_.entries[index] = {id, order_in_write(write_, position), next, kNone, position, place};
     }
     __syncwarp();
   }

@@ -24,8 +24,8 @@ __device__ std::uint32_t first_twin(RowId id, bool takes_part) {
   return takes_part && ids[cell] == id ? cell : threadIdx.x;
 }
 
-/// Lists the distinct keys, a thread for each from the last one down. It touches only the context's
-/// memory, so it runs before the turn.
+/// Lists the cells and ids of the distinct keys, a thread for each key from the last one down. It
+/// touches only the context's memory, so it runs before the turn.
 __global__ void __launch_bounds__(kBlockThreads)
     collect_kernel(const __grid_constant__ WriteOperation write) {
   Progress& progress = current_progress(write);
@@ -38,11 +38,21 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (key.kind == KeyClass::out_of_range) note_out_of_range(progress, position);
   const std::uint32_t twin = first_twin(key.id, key.kind == KeyClass::counted);
   const bool asks = key.kind == KeyClass::counted && twin == threadIdx.x;
-  const std::uint32_t entry = asks ? sight(write, position, key.id, sums ? kNone : order) : kNone;
+  std::uint32_t entry = kNone;
+  std::uint32_t cell = 0;
+  if (asks) {
+    const auto [path, index] = sight(write, position, key.id);
+    if (!sums && index < position) atomicMax(path.cell(), path.flip(position));
+    entry = index;
+    cell = path.cell() - write.scratch.cells;
+  }
   if (sums) count_deltas(write, has_key ? position : kNone, twin, entry);
   const bool is_new = asks && entry == position;
   const std::uint32_t place = take_places_by_block(progress.listed_front, is_new ? 1 : 0);
-  if (is_new) write.scratch.listed[place] = position;
+  if (is_new) {
+    write.scratch.listed[place] = cell;
+    write.scratch.listed_ids[place] = key.id;
+  }
   if (!has_key) return;
   const Span<RowId>& evicted_ids = write.options.evicted_ids;
   if (!evicted_ids.empty()) evicted_ids[position] = write.cache.key_space.padding_id;
@@ -58,20 +68,23 @@ __device__ bool drains(const WriteOperation& write) {
   return is_update(write.kind) && write.cache.writes_through;
 }
 
-/// Gives each entry its slot and the position of its last appearance, which sums have no use for.
+/// Makes an entry for each listed cell, and lists that in its stead.
 __device__ void locate_entries(const WriteOperation& write, Turn& turn) {
   const steps::DirectoryRef& directory = write.cache.directory;
   Presence presence;
   Crew::whole_grid().for_each(turn.progress->listed_front, [&](std::uint32_t item) {
-    const std::uint32_t index = write.scratch.listed[item];
+    const auto [id, index] = collected_key(write, item);
+    const Place place = directory.geometry.place_of(id);
+    const bool links = is_insert(write.kind) && !write.host_decides;
+    const std::uint32_t next = links ? link_into_set(write, index, place.set) : kNone;
+    const std::uint32_t slot = presence.count(directory.probe(id, place));
+    if (drains(write)) DrainMark(write.cache, id).set();
+    write.scratch.listed[item] = index;
     Entry& entry = write.scratch.entries[index];
-    const Place place = directory.geometry.place_of(entry.id);
-    const std::uint32_t slot = presence.count(directory.probe(entry.id, place));
-    if (drains(write)) DrainMark(write.cache, entry.id).set();
-    locate(entry, slot, last_position(write, entry), place);
-    if (is_insert(write.kind) && !write.host_decides) {
-      entry.next = link_into_set(write, index, place.set);
-    }
+    // Sums have counted their deltas there.
+    const bool keeps_order = write.kind == OperationKind::update_accumulate;
+    identify(entry, id, keeps_order ? entry.order : order_in_write(write, index), next);
+    locate(entry, slot, index, place);
   });
   presence.add_to(turn);
 }
@@ -112,7 +125,7 @@ __device__ void book_write(const WriteOperation& write, Turn& turn, bool rows_wi
 __device__ bool try_tiles(const WriteOperation& write, Turn& turn) {
   const Tiling tiling(write, turn.progress->listed_front);
   if (tiling.tiles == 0 || !deal_to_tiles(write, turn, tiling)) return false;
-  drop_entries(write, turn, Crew::whole_grid(), false);
+  clear_cells(write, Crew::whole_grid());
   insert_by_tiles(write, turn, tiling);
   turn.sync_and_read();
   book_write(write, turn, false);
