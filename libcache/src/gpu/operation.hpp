@@ -118,7 +118,7 @@ struct Progress : Findings {
   alignas(128) std::uint32_t mover_arrivals;
   std::uint32_t finished_movers;
   std::uint32_t learner_arrivals;
-  /// Keys whose hits have been claimed for copying, or their deltas for ordering.
+  /// Keys whose hits have been claimed for copying, or their deltas for ordering; or tiles.
   std::uint32_t claimed_keys;
   /// Likewise, sorted rows that are read in place.
   std::uint32_t claimed_rows;

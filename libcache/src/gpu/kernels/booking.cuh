@@ -34,10 +34,8 @@ __device__ inline void report_fetches(const Route& route, Turn& turn) {
 __device__ inline void count(const Operation& operation, Turn& turn) {
   const CacheRef& cache = operation.cache;
   ContextState& context = *operation.context;
-  steps::Tally tally = turn.known.tally;
-  if (is_lookup(operation.kind)) tally.absent = turn.known.listed_front;
-  const Counters counted =
-      steps::counters_of(tally, operation.kind, cache.key_space.backed(), cache.count_misses);
+  const Counters counted = steps::counters_of(turn.known.tally, operation.kind,
+                                              cache.key_space.backed(), cache.count_misses);
   turn.books.counters += counted;
   for_each_counter([&](const char*, auto counter) {
     if (counted.*counter != 0) add_to(context.counters.*counter, counted.*counter);

@@ -180,7 +180,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     // An admitted row may replace one that a bag has just read.
     if (pools_early || turn.known.late_copies != 0) turn.sync_and_read();
   }
-
+  if (threadIdx.x == 0) turn.known.tally.absent = absent;
   book(lookup, turn, [&](steps::JournalHeader& header) {
     conclude(lookup, turn, header);
     if constexpr (kPools) conclude_pooling(lookup, turn, header);

@@ -181,6 +181,7 @@ __device__ void list_misses(const LookupOperation& lookup, Turn& turn,
   block.for_each_group(listed.size(), kWarp, [&](std::uint32_t item, std::uint32_t) {
     const bool is_new = item != kNone && listed.link(item);
     add_warp(turn.known.listed_front, is_new ? 1 : 0);
+    add_warp(turn.pending.absent, is_new ? 1 : 0);
     count_by_table(lookup, is_new ? listed.entries()[item].position : 0,
                    &TableCounters::fetched_rows, is_new);
   });

@@ -67,6 +67,7 @@ class TileWork {
       __pipeline_memcpy_async(&near, &far, sizeof near);
     });
     __pipeline_commit();
+    if (list.first != kNone) prefetch_ids(window, list.set);
     __pipeline_wait_prior(0);
     __syncwarp();
     probe(turn, window);
@@ -89,6 +90,13 @@ class TileWork {
       tile_.entries[index] = {id, order_in_write(write_, position), next, kNone, position, place};
     }
     __syncwarp();
+  }
+
+  /// A store of part of a sector is far slower if that is not in L2.
+  __device__ static void prefetch_ids(const steps::DirectoryRef& window, std::uint32_t set) {
+    if (window.ids == nullptr) return;
+    prefetch(window.ids + set * kWays);
+    prefetch(window.ids + set * kWays + kWays / 2);
   }
 
   /// Calls `visit(in the tile, in the directory)` for all metadata of the sets in `mask`.
@@ -151,8 +159,9 @@ __device__ inline void insert_by_tiles(const WriteOperation& write, Turn& turn, 
   extern __shared__ Tile tiles[];
   const std::uint32_t warp = threadIdx.x / kWarp;
   if (warp >= write.tiles_per_block) return;
+  const std::uint32_t warps = gridDim.x * write.tiles_per_block;
   for (std::uint32_t tile = Crew::whole_grid().warp(); tile < tiling.tiles;
-       tile += gridDim.x * write.tiles_per_block) {
+       tile = warps + claim_by_warp(turn.progress->claimed_keys, 1)) {
     const std::uint32_t keys =
         __shfl_sync(kAllLanes, lane() == 0 ? atomicExch(&tiling.count(write, tile), 0) : 0, 0);
     TileWork(write, tiles[warp], tile * tiling.sets_per_tile, keys)

@@ -81,9 +81,11 @@ __device__ void locate_entries(const WriteOperation& write, Turn& turn) {
     if (drains(write)) DrainMark(write.cache, id).set();
     write.scratch.listed[item] = index;
     Entry& entry = write.scratch.entries[index];
-    // Sums have counted their deltas there.
-    const bool keeps_order = write.kind == OperationKind::update_accumulate;
-    identify(entry, id, keeps_order ? entry.order : order_in_write(write, index), next);
+    if (write.kind == OperationKind::update_accumulate) {
+      entry.id = id;  // Its order is the count of its deltas.
+    } else {
+      identify(entry, id, order_in_write(write, index), next);
+    }
     locate(entry, slot, index, place);
   });
   presence.add_to(turn);
@@ -221,8 +223,9 @@ std::uint32_t prepare_tiles() {
   check_cuda(cudaDeviceGetAttribute(&reserved, cudaDevAttrReservedSharedMemoryPerBlock, device),
              kWhat);
   check_cuda(cudaFuncGetAttributes(&kernel, write_kernel<false>), kWhat);
+  // What tiles take is lost to L1, through which settling sorts its candidates.
   const std::size_t room =
-      per_multiprocessor / kBlocksPerMultiprocessor - reserved - kernel.sharedSizeBytes;
+      per_multiprocessor * 7 / 10 / kBlocksPerMultiprocessor - reserved - kernel.sharedSizeBytes;
   const auto tiles = std::min(static_cast<std::uint32_t>(room / sizeof(Tile)), kBlockWarps);
   check_cuda(cudaFuncSetAttribute(write_kernel<false>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                   static_cast<int>(tiles * sizeof(Tile))),
