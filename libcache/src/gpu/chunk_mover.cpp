@@ -21,7 +21,8 @@ void prefetch_for_writing(const void* line) {
 }
 
 /// The GPU or another core last had the lines that follow `to`; asking early hides their return.
-#ifdef __x86_64__
+/// A clone is chosen before ThreadSanitizer has started, which would crash.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("avx512f", "default")]]
 #endif
 void append_row(std::byte* to, const std::byte* from, std::size_t bytes) {
