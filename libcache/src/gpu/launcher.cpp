@@ -16,7 +16,6 @@ Launcher::Launcher(DeviceCache& cache, Stream stream, Fault* fault)
       stream_(stream),
       fault_(fault),
       stager_(MemorySpace::host, MemorySpace::device, setup_.allocator),
-      pinned_keys_(MemorySpace::pinned, setup_.allocator),
       state_(1, MemorySpace::device, setup_.allocator) {
   refuse_capture("make_context");
   reserve(setup_.config.max_batch, false);
@@ -27,6 +26,11 @@ Launcher::Launcher(DeviceCache& cache, Stream stream, Fault* fault)
 Launcher::~Launcher() {
   const DeviceScope device(setup_.config.device_id);
   if (cudaStreamSynchronize(stream_) != cudaSuccess) cudaGetLastError();
+}
+
+void Launcher::wait() const {
+  cache_.router().help(stream_, ticket_);
+  synchronize(stream_);
 }
 
 void Launcher::refuse_capture(std::string_view what) const {
@@ -74,21 +78,19 @@ void Launcher::prepare(Operation& operation, OperationKind kind, const Keys& key
   operation.cell_mask = static_cast<std::uint32_t>(entry_cells(keys.size()) - 1);
   operation.table_end_count = static_cast<std::uint32_t>(keys.table_ends.size());
   std::ranges::copy(keys.table_ends, operation.table_ends);
+  stage_keys(operation);
 }
 
-bool Launcher::pin_keys(Operation& operation) {
+void Launcher::stage_keys(Operation& operation) {
   Indices& keys = operation.keys;
-  const std::size_t bytes = keys.size * keys.width;
-  if (keys.space != MemorySpace::host || bytes < 8 * SharedCopy::kPieceBytes ||
-      operation.route.least_threaded_rows == steps::kNone) {
-    return false;
+  // Host threads copy many keys several times as fast as the driver does. A write reads its keys
+  // again at random, so those belong in device memory.
+  if (is_lookup(operation.kind) && operation.route.has_threads() &&
+      keys.space == MemorySpace::host && keys.size * keys.width >= SharedCopy::kLeastBytes) {
+    stager_.pin(keys, [this](auto from, auto to) { cache_.router().copy_with_threads(from, to); });
+  } else {
+    stager_.stage(keys);
   }
-  wait();  // The stream may still be writing the keys.
-  std::byte* pinned = pinned_keys_.values<std::byte>(bytes).data;
-  cache_.router().copy_with_threads({keys.data, bytes}, pinned);
-  keys.data = pinned;
-  keys.space = MemorySpace::pinned;
-  return true;
 }
 
 template <class Launch>
@@ -103,6 +105,7 @@ void Launcher::enqueue(const Operation& operation, Launch launch) {
     ticket_ = cache_.router().follow(route, [&] { launch(*setup_.private_stream); });
     order(*setup_.private_stream, stream_);
   }
+  if (stager_.has_staged()) cache_.router().help(stream_, ticket_);
   stager_.finish();
 }
 
@@ -110,8 +113,6 @@ void Launcher::lookup(Lookup lookup, const Decide& decide) {
   const bool captured = is_capturing(stream_);
   LookupOperation operation;
   prepare(operation, lookup.kind, lookup.keys, captured);
-  const bool waits = pin_keys(operation);
-  stager_.stage(operation.keys);
   const bool fills_all = lookup.pools() || (setup_.backed() && lookup.hits.empty());
   stager_.stage(lookup.output, fills_all ? Stager::Use::written : Stager::Use::both);
   stager_.stage(lookup.hits, Stager::Use::both);
@@ -130,14 +131,12 @@ void Launcher::lookup(Lookup lookup, const Decide& decide) {
 
   if (decide) operation.placements = decide();
   enqueue(operation, [&](Stream stream) { launch_lookup(operation, blocks, stream); });
-  if (waits) wait();
 }
 
 void Launcher::write(Write write, const Decide& decide) {
   const bool captured = is_capturing(stream_);
   WriteOperation operation;
   prepare(operation, write.kind, write.keys, captured);
-  stager_.stage(operation.keys);
   stager_.stage(write.rows);
   stager_.stage(write.options.evicted_ids, Stager::Use::written);
   stager_.stage(write.options.evicted_rows, Stager::Use::both);

@@ -37,7 +37,7 @@ class Launcher {
   Counters counters() const;
   Stream stream() const { return stream_; }
   void set_stream(Stream stream);
-  void wait() const { cache_.router().wait(stream_, ticket_); }
+  void wait() const;
   void refuse_capture(std::string_view what) const;
   void reserve(std::size_t keys, bool captured);
 
@@ -45,9 +45,7 @@ class Launcher {
   /// Puts later work of `follower` after the work that `leader` has now.
   void order(Stream leader, Stream follower);
   void prepare(Operation& operation, OperationKind kind, const Keys& keys, bool captured);
-  /// Gives many keys in ordinary memory a pinned copy, which host threads make several times as
-  /// fast as the driver does. The call must then wait.
-  bool pin_keys(Operation& operation);
+  void stage_keys(Operation& operation);
   void control(ControlOperation& operation, std::size_t threads);
   template <class Launch>
   void enqueue(const Operation& operation, Launch launch);
@@ -60,7 +58,6 @@ class Launcher {
   std::uint64_t ticket_ = 0;
   OwnedEvent event_;
   Stager stager_;
-  RowBuffer pinned_keys_;
   Buffer<ContextState> state_;
   Buffer<std::byte> scratch_memory_;
   Scratch scratch_;

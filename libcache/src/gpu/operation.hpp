@@ -224,6 +224,8 @@ struct Route {
   bool is_translation_bound = false;
   /// Unless it is 0, the host is told whether a lookup fetched fewer rows than this.
   std::uint32_t few_fetches = 0;
+
+  HOTROW_HOST_DEVICE bool has_threads() const { return least_threaded_rows != steps::kNone; }
 };
 
 /// With the metadata on the host: a key that the host has admitted.

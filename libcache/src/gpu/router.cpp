@@ -100,10 +100,9 @@ void Router::set_host_threads(int count) {
   threads_->set_count(count, automatic);
 }
 
-void Router::wait(Stream stream, std::uint64_t ticket) {
+void Router::help(Stream stream, std::uint64_t ticket) {
   if (ticket != 0)
     threads_->help(ticket, [stream] { return cudaStreamQuery(stream) == cudaErrorNotReady; });
-  synchronize(stream);
 }
 
 std::uint32_t Router::least_threaded_rows() const {
@@ -132,8 +131,7 @@ Route Router::route(OperationKind kind, std::size_t keys, bool captured) const {
     route.few_fetches = least_threaded_rows();
   if (mode == KernelMode::sorted)
     route.least_sorted_rows = std::max(static_cast<std::uint32_t>(config_.kernel_mode_value), 1U);
-  const bool threads_suffice =
-      route.least_threaded_rows != steps::kNone && host_threads() >= kThreadsWithoutSorting;
+  const bool threads_suffice = route.has_threads() && host_threads() >= kThreadsWithoutSorting;
   if (mode == KernelMode::automatic && route_.is_translation_bound && !threads_suffice)
     route.least_sorted_rows = kLeastSortedRows;
   return route;

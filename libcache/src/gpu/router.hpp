@@ -25,8 +25,7 @@ class Router {
   /// `wait` in that case, and otherwise 0.
   template <class Launch>
   std::uint64_t follow(const Route& route, Launch launch) {
-    const std::uint64_t ticket =
-        route.least_threaded_rows != steps::kNone ? threads_->expect_operation() : 0;
+    const std::uint64_t ticket = route.has_threads() ? threads_->expect_operation() : 0;
     try {
       launch();
     } catch (...) {
@@ -36,8 +35,9 @@ class Router {
     return ticket;
   }
 
-  /// Waits for `stream`, whose last operation had `ticket`, and helps the threads meanwhile.
-  void wait(Stream stream, std::uint64_t ticket);
+  /// For a caller about to wait for `stream`, whose last operation had `ticket`: works beside the
+  /// threads for as long as that is of use.
+  void help(Stream stream, std::uint64_t ticket);
 
   /// Within host memory, and only for an operation whose route has threads.
   void copy_with_threads(std::span<const std::byte> from, std::byte* to) {

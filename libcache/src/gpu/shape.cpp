@@ -16,7 +16,7 @@ std::uint32_t keys_in_flight(std::size_t row_bytes) {
 
 /// The mailbox's blocks come on top of those that do the rest.
 std::size_t threads_of_movers(const Route& route) {
-  if (route.least_threaded_rows == steps::kNone) return 0;
+  if (!route.has_threads()) return 0;
   return std::size_t{route.mailbox_blocks + route.in_place_blocks} * kBlockThreads;
 }
 
@@ -26,7 +26,7 @@ std::uint32_t shape_small_lookup(LookupOperation& lookup, const DeviceCache& cac
   const Route& route = lookup.route;
   if (lookup.kind != OperationKind::find || lookup.host_decides ||
       lookup.key_count > kMostSmallKeys || lookup.key_count >= route.least_sorted_rows ||
-      route.least_threaded_rows != steps::kNone) {
+      route.has_threads()) {
     return 0;
   }
   std::uint32_t group = keys_in_flight(lookup.cache.rows.row_bytes);
@@ -52,7 +52,7 @@ std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache) {
   const Route& route = lookup.route;
   std::uint32_t least_group = keys_in_flight(lookup.cache.rows.row_bytes);
   // While threads fetch there is time to copy the hits, and a smaller grid meets sooner.
-  if (route.least_threaded_rows != steps::kNone)
+  if (route.has_threads())
     least_group =
         std::clamp(std::bit_floor(lookup.key_count / kWarpsBesideThreads), least_group, kWarp);
   if (lookup.hits != nullptr) least_group = std::max(least_group, kKeysPerMaskByte);

@@ -16,6 +16,8 @@ namespace hotrow::gpu {
 class SharedCopy {
  public:
   static constexpr std::size_t kPieceBytes = 32 << 10;
+  /// Less is not worth sharing.
+  static constexpr std::size_t kLeastBytes = 8 * kPieceBytes;
 
   /// Returns when all has arrived. While another caller's copy is on offer, it works alone.
   void run(std::span<const std::byte> from, std::byte* to) {

@@ -16,9 +16,14 @@ void Stager::reserve(std::size_t count, std::size_t bytes) {
     stand_in(index).memory.values<std::byte>(bytes);
 }
 
-void Stager::begin(Stream stream, bool captured) {
-  if (used_ != 0) synchronize(stream_);  // The last call failed with copies under way.
+void Stager::free_stand_ins() {
+  if (has_staged()) synchronize(stream_);
   used_ = 0;
+  uses_pinned_ = false;
+}
+
+void Stager::begin(Stream stream, bool captured) {
+  free_stand_ins();  // The last call may have failed with copies under way.
   stream_ = stream;
   captured_ = captured;
 }
@@ -54,14 +59,22 @@ void Stager::stage(Span<std::uint64_t>& words, Use use) {
   words = {reinterpret_cast<std::uint64_t*>(rows.data), words.size, rows.space};
 }
 
+void Stager::pin(Indices& indices, const HostCopy& host_copy) {
+  synchronize(stream_);  // It may still be writing them.
+  const std::size_t bytes = indices.size * indices.width;
+  std::byte* stand_in = pinned_.values<std::byte>(bytes).data;
+  host_copy({indices.data, bytes}, stand_in);
+  uses_pinned_ = true;
+  indices.data = stand_in;
+  indices.space = MemorySpace::pinned;
+}
+
 void Stager::finish() {
-  if (used_ == 0) return;
   for (std::size_t index = 0; index < used_; ++index) {
     const StandIn& used = stand_ins_[index];
     if (used.origin.count != 0) copy(used.rows, used.origin, stream_);
   }
-  synchronize(stream_);
-  used_ = 0;
+  free_stand_ins();
 }
 
 }  // namespace hotrow::gpu

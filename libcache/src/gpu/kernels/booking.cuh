@@ -64,7 +64,7 @@ __device__ inline void write_record(const Operation& operation, Turn& turn,
 /// In one thread, after the last row has crossed.
 __device__ inline void close_mailbox(const Operation& operation, const Turn& turn,
                                      const Findings& findings) {
-  if (operation.route.least_threaded_rows == kNone) return;
+  if (!operation.route.has_threads()) return;
   const MailboxRef& mailbox = operation.route.mailbox;
   const MailBooks closed{turn.mail.rounds + findings.mailbox_rounds, turn.mail.operations + 1,
                          turn.mail.rows_moved_by_threads + findings.rows_moved_by_threads};

@@ -177,7 +177,7 @@ struct Turn {
         beside_drain = drain == Drain::may_continue && is_draining(operation.cache);
       });
     }
-    if (lane() == 0 && operation.route.least_threaded_rows != kNone) mail = state.mail;
+    if (lane() == 0 && operation.route.has_threads()) mail = state.mail;
   }
 
   /// For a whole warp.
