@@ -121,7 +121,8 @@ std::span<const std::uint32_t> Worklist::link(std::uint32_t offered, std::uint32
   Entry* const entries = entries_.data();
   const auto set_ahead = [&](std::size_t i) { return sets[std::min(i, sets.size() - 1)]; };
   const auto note = [&](const steps::Admission& admission) {
-    admissions_.push_back({admission, admission.evicts() ? admission.evicted_id(directory) : 0});
+    const bool names_evicted = !rule.is_use && admission.evicts();
+    admissions_.push_back({admission, names_evicted ? admission.evicted_id(directory) : 0});
     tally.evicted += admission.evicts() ? 1 : 0;
   };
   for (std::size_t i = 0; i < sets.size(); ++i) {
@@ -134,7 +135,7 @@ std::span<const std::uint32_t> Worklist::link(std::uint32_t offered, std::uint32
     __builtin_prefetch(entries + directory.heads[set_ahead(i + kAhead / 4)] - 1);
 
     const std::uint32_t set = sets[i];
-    const steps::SetList list = steps::list_of(directory, set);
+    const steps::SetList list = steps::list_of(directory.heads, set);
     const std::uint32_t absent =
         steps::settle_set(directory, entries, list, rule, last_order, note);
     if (runs_trials && directory.geometry.is_sampled(set)) {

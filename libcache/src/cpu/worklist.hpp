@@ -14,6 +14,7 @@ namespace hotrow::cpu {
 
 /// An admission that is kept for later.
 struct Admitted : steps::Admission {
+  /// Only in an insert.
   RowId evicted = 0;
 };
 

@@ -8,6 +8,22 @@
 #include "hotrow/memory/copy.hpp"
 
 namespace hotrow::gpu {
+namespace {
+
+std::uint32_t attribute(cudaDeviceAttr which, const Config& config) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, which, config.device_id), "reading the GPU's limits");
+  return value;
+}
+
+/// For each block. What it takes is lost to L1, through which settling sorts its candidates.
+std::size_t shared_bytes_for_writes(const Config& config) {
+  return attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, config) * 7 / 10 /
+             kBlocksPerMultiprocessor -
+         attribute(cudaDevAttrReservedSharedMemoryPerBlock, config);
+}
+
+}  // namespace
 
 DeviceCache::DeviceCache(const EngineSetup& setup)
     : setup_(setup),
@@ -18,14 +34,10 @@ DeviceCache::DeviceCache(const EngineSetup& setup)
       table_memory_(table_layout(setup).bytes, MemorySpace::device, setup.allocator),
       table_(table_layout(setup, table_memory_.data()).ref) {
   const Config& config = setup.config;
-  int multiprocessors = 0;
-  check_cuda(
-      cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, config.device_id),
-      "counting multiprocessors");
-  most_blocks_ = multiprocessors * kBlocksPerMultiprocessor;
+  most_blocks_ = attribute(cudaDevAttrMultiProcessorCount, config) * kBlocksPerMultiprocessor;
   has_clusters_ = kernels_have_clusters();
   prepare_small_lookups();
-  tiles_per_block_ = prepare_tiles();
+  tiles_per_block_ = prepare_tiles(shared_bytes_for_writes(config));
 
   ref_.directory = directory_in(metadata_.data(), setup.geometry, config.modify_on_gpu);
   ref_.rows = rows_of(rows_.span(), config.row_size_in_bytes);

@@ -25,8 +25,9 @@ void launch_control(const ControlOperation& operation, std::uint32_t blocks, Str
 /// Once for a device, before the first small lookup on it.
 void prepare_small_lookups();
 
-/// Likewise before the first insert. Returns the tiles for which each block has room.
-std::uint32_t prepare_tiles();
+/// Likewise before the first insert. Returns the tiles for which a block has room, if it may take
+/// `shared_bytes` in all.
+std::uint32_t prepare_tiles(std::size_t shared_bytes);
 
 /// Whether the kernels, as built for the current device, can run as one cluster of blocks.
 bool kernels_have_clusters();

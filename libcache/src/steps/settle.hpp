@@ -28,9 +28,9 @@ struct SetList {
   std::uint32_t first;
 };
 
-/// The list that the directory's `heads` hold.
-HOTROW_HOST_DEVICE inline SetList list_of(const DirectoryRef& directory, std::uint32_t set) {
-  return {set, directory.heads[set] - 1};
+/// `heads` are the directory's, or like them.
+HOTROW_HOST_DEVICE inline SetList list_of(const std::uint32_t* heads, std::uint32_t set) {
+  return {set, heads[set] - 1};
 }
 
 /// Keeps the `kMaxOffersPerSet` entries of lowest order, sorted.

@@ -95,9 +95,9 @@ __device__ inline void locate(Entry& entry, std::uint32_t slot, std::uint32_t po
 }
 
 /// Returns the entry that now follows it.
-__device__ inline std::uint32_t link_into_set(const Operation& operation, std::uint32_t index,
+__device__ inline std::uint32_t link_into_set(std::uint32_t* heads, std::uint32_t index,
                                               std::uint32_t set) {
-  return atomicExch(operation.cache.directory.heads + set, index + 1) - 1;
+  return atomicExch(heads + set, index + 1) - 1;
 }
 
 /// Item `item` of the front of the list, which continues at its back.
@@ -161,7 +161,7 @@ __device__ void settle(const steps::DirectoryRef& directory, Turn& turn, Entry* 
     on_admission(admission);
   };
   const std::uint32_t absent = steps::settle_set(directory, entries, list, rule, last_order, count);
-  if (directory.geometry.is_sampled(directory.first_set + list.set))
+  if (rule.is_use && directory.geometry.is_sampled(list.set))
     atomicAdd(&turn.pending.sampled_misses, absent);
 }
 

@@ -89,7 +89,8 @@ __device__ inline void make_entries(const LookupOperation& lookup, Turn& turn, c
   const Place place = directory.geometry.place_of(key.id);
   const std::uint32_t index = sight_by_warp(lookup, key);
   const bool is_new = has_key && index == key.position;
-  const std::uint32_t next = is_new && links ? link_into_set(lookup, index, place.set) : kNone;
+  const std::uint32_t next =
+      is_new && links ? link_into_set(directory.heads, index, place.set) : kNone;
   if (is_new && links && missed) prefetch_for_settling(directory, place.set);
   const std::uint32_t front = take_places(turn.progress->listed_front, is_new && missed);
   const MailboxRef& mailbox = lookup.route.mailbox;
@@ -206,14 +207,15 @@ template <bool kPools>
 __device__ void catch_up(const LookupOperation& lookup, const Turn& turn, Crew crew) {
   const steps::Learner& learner = turn.books.learner;
   if (!kPools && !learner.learns()) return;
-  crew.for_each(lookup.key_count, [&](std::uint32_t position) {
-    const Source source{load_relaxed(lookup.scratch.sources[position])};
-    touch_if_hit(lookup, turn, source);
-    if constexpr (kPools) note_term(lookup, position, source);
-  });
+  crew.for_each(kPools || learner.counts_hits() ? lookup.key_count : 0,
+                [&](std::uint32_t position) {
+                  const Source source{load_relaxed(lookup.scratch.sources[position])};
+                  touch_if_hit(lookup, turn, source);
+                  if constexpr (kPools) note_term(lookup, position, source);
+                });
   crew.for_each(learner.learns() ? listed_count(turn) : 0, [&](std::uint32_t item) {
     Entry& entry = listed_entry(lookup, turn, item);
-    entry.next = link_into_set(lookup, entry.position, entry.place.set);
+    entry.next = link_into_set(lookup.cache.directory.heads, entry.position, entry.place.set);
   });
   crew.sync(turn.progress->learner_arrivals);
 }

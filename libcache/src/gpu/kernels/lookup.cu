@@ -109,7 +109,7 @@ __device__ void learn(const LookupOperation& lookup, Turn& turn, Crew crew) {
     const bool is_trial = item < trials;
     const std::uint32_t set = is_trial ? sampled_sets[item / kTrials] : sets[item - trials];
     if (set == kNone) return;
-    const steps::SetList list = steps::list_of(directory, set);
+    const steps::SetList list = steps::list_of(directory.heads, set);
     if (is_trial) {
       run_trial(lookup, turn, lookup.scratch.entries, list, item % kTrials);
     } else {

@@ -19,6 +19,7 @@ __device__ inline CollectedKey collected_key(const WriteOperation& write, std::u
   return {scratch.listed_ids[item], scratch.cells[scratch.listed[item]] & write.cell_mask};
 }
 
+/// Also its own inverse.
 __device__ inline std::uint32_t order_in_write(const WriteOperation& write,
                                                std::uint32_t position) {
   return write.key_count - 1 - position;

@@ -131,6 +131,7 @@ __device__ void list_sampled_keys(const LookupOperation& lookup, const SharedEnt
 /// Takes the turn, and runs the trials.
 __device__ Turn& start_stewarding(const LookupOperation& lookup, const SharedEntries& listed) {
   const StewardKeys early(lookup);
+  // On a guess: only the turn tells whether trials run.
   if (lookup.hits == nullptr) list_sampled_keys(lookup, listed, early);
   await_stream();
   const StewardKeys keys(lookup);

@@ -61,7 +61,7 @@ class TileWork {
     const steps::DirectoryRef window =
         write_.cache.directory.window(first_set_, tile_.tags, tile_.stamps, tile_.remembered);
     list_keys(positions);
-    const steps::SetList list{lane(), tile_.heads[lane()] - 1};
+    const steps::SetList list = steps::list_of(tile_.heads, lane());
     const std::uint32_t used_sets = __ballot_sync(kAllLanes, list.first != kNone);
     for_each_word(used_sets, [](uint4& near, const uint4& far) {
       __pipeline_memcpy_async(&near, &far, sizeof near);
@@ -86,7 +86,7 @@ class TileWork {
       const RowId id = resolve_key(write_, position).id;
       Place place = write_.cache.directory.geometry.place_of(id);
       place.set -= first_set_;
-      const std::uint32_t next = atomicExch(tile_.heads + place.set, index + 1) - 1;
+      const std::uint32_t next = link_into_set(tile_.heads, index, place.set);
       tile_.entries[index] = {id, order_in_write(write_, position), next, kNone, position, place};
     }
     __syncwarp();

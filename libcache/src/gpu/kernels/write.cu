@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     collect_kernel(const __grid_constant__ WriteOperation write) {
   Progress& progress = current_progress(write);
   const std::uint32_t order = Crew::whole_grid().thread();
-  const std::uint32_t position = write.key_count - 1 - order;
+  const std::uint32_t position = order_in_write(write, order);
   const bool has_key = order < write.key_count;
   const bool sums = write.kind == OperationKind::update_accumulate;
   const steps::ResolvedKey key =
@@ -76,7 +76,7 @@ __device__ void locate_entries(const WriteOperation& write, Turn& turn) {
     const auto [id, index] = collected_key(write, item);
     const Place place = directory.geometry.place_of(id);
     const bool links = is_insert(write.kind) && !write.host_decides;
-    const std::uint32_t next = links ? link_into_set(write, index, place.set) : kNone;
+    const std::uint32_t next = links ? link_into_set(directory.heads, index, place.set) : kNone;
     const std::uint32_t slot = presence.count(directory.probe(id, place));
     if (drains(write)) DrainMark(write.cache, id).set();
     write.scratch.listed[item] = index;
@@ -103,7 +103,7 @@ __device__ void insert(const WriteOperation& write, Turn& turn) {
     Crew::whole_grid().spread(sets.count(), [&](std::uint32_t item) {
       const std::uint32_t set = sets[item];
       if (set != kNone)
-        settle_insert(write, turn, directory, entries, steps::list_of(directory, set));
+        settle_insert(write, turn, directory, entries, steps::list_of(directory.heads, set));
     });
   }
   turn.sync_and_read();
@@ -210,22 +210,11 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 
 }  // namespace
 
-std::uint32_t prepare_tiles() {
+std::uint32_t prepare_tiles(std::size_t shared_bytes) {
   constexpr const char* kWhat = "loading the kernels";
-  int device = 0;
-  int per_multiprocessor = 0;
-  int reserved = 0;
   cudaFuncAttributes kernel{};
-  check_cuda(cudaGetDevice(&device), kWhat);
-  check_cuda(cudaDeviceGetAttribute(&per_multiprocessor,
-                                    cudaDevAttrMaxSharedMemoryPerMultiprocessor, device),
-             kWhat);
-  check_cuda(cudaDeviceGetAttribute(&reserved, cudaDevAttrReservedSharedMemoryPerBlock, device),
-             kWhat);
   check_cuda(cudaFuncGetAttributes(&kernel, write_kernel<false>), kWhat);
-  // What tiles take is lost to L1, through which settling sorts its candidates.
-  const std::size_t room =
-      per_multiprocessor * 7 / 10 / kBlocksPerMultiprocessor - reserved - kernel.sharedSizeBytes;
+  const std::size_t room = shared_bytes - kernel.sharedSizeBytes;
   const auto tiles = std::min(static_cast<std::uint32_t>(room / sizeof(Tile)), kBlockWarps);
   check_cuda(cudaFuncSetAttribute(write_kernel<false>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                   static_cast<int>(tiles * sizeof(Tile))),
