@@ -12,13 +12,15 @@ namespace hotrow::gpu {
 struct KeyGroup {
   std::uint32_t first;
   std::uint32_t size;
-  /// This lane's, which is read a step ahead.
+  /// This lane's. It is read a step ahead, and the group's bytes of the mask are asked for then.
   std::int64_t key = 0;
 
   __device__ static KeyGroup read(const LookupOperation& lookup, std::uint32_t first,
                                   std::uint32_t size) {
     KeyGroup group{first, size};
-    if (group.has_key(lookup)) group.key = lookup.keys[group.position()];
+    if (!group.has_key(lookup)) return group;
+    group.key = lookup.keys[group.position()];
+    if (lookup.hits != nullptr && lane() == 0) prefetch(lookup.hits + first / 8);
     return group;
   }
 
