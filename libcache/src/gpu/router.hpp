@@ -22,7 +22,7 @@ class Router {
   Route route(OperationKind kind, std::size_t keys, bool captured) const;
 
   /// Runs `launch`, with the threads at hand if the route has a use for them. Returns a ticket for
-  /// `wait` in that case, and otherwise 0.
+  /// `help` in that case, and otherwise 0.
   template <class Launch>
   std::uint64_t follow(const Route& route, Launch launch) {
     const std::uint64_t ticket = route.has_threads() ? threads_->expect_operation() : 0;
