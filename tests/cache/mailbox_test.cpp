@@ -9,6 +9,7 @@
 
 #include "gpu/host_threads.hpp"
 #include "gpu/layout.hpp"
+#include "gpu/turnout.hpp"
 #include "hotrow/memory/buffer.hpp"
 
 namespace hotrow::test {
@@ -167,6 +168,19 @@ TEST_CASE("the headcount settles just above what the link needs") {
   CHECK(settled_headcount(9.2, 3) == 10);
   CHECK(settled_headcount(0.1, 15) == 1);
   CHECK(settled_headcount(40, 1) == 15);
+}
+
+TEST_CASE("the turnout ignores threads that wake late, and follows a lasting change both ways") {
+  gpu::Turnout turnout;
+  const auto is_poor_after = [&](int operations, std::uint32_t moved_of_10000) {
+    while (operations-- > 0) turnout = turnout.after(moved_of_10000, 10'000);
+    return turnout.is_poor();
+  };
+  CHECK_FALSE(is_poor_after(100, 8000));
+  CHECK_FALSE(is_poor_after(3, 0));
+  CHECK(is_poor_after(1000, 2500));
+  CHECK(is_poor_after(3, 8000));
+  CHECK_FALSE(is_poor_after(10, 6000));
 }
 
 }  // namespace

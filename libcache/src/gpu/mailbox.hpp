@@ -73,6 +73,8 @@ struct MailboxHeader {
   Mark finished;
   /// 1 if the last sizeable lookup fetched too few rows for threads to help.
   Mark few_fetches;
+  /// A `Turnout`.
+  Mark turnout;
 };
 
 struct MailboxRef {

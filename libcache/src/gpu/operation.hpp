@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "gpu/mailbox.hpp"
+#include "gpu/turnout.hpp"
 #include "hotrow/map/id_map.hpp"
 #include "hotrow/spec/engine.hpp"
 #include "steps/keys.hpp"
@@ -64,6 +65,7 @@ struct MailBooks {
   std::uint64_t rounds = 0;
   std::uint64_t operations = 0;
   std::uint64_t rows_moved_by_threads = 0;
+  Turnout turnout;
 };
 
 struct TableState {

@@ -27,7 +27,6 @@ constexpr std::uint32_t kRowsInFlight = 448;
 constexpr std::uint32_t kSortedRowsInFlight = 192;
 /// Enough to fill the link.
 constexpr std::uint32_t kLoneBlocks = 24;
-/// So many threads leave too little to reads in place for a sort to pay.
 constexpr int kThreadsWithoutSorting = 9;
 /// More than this add little on one link.
 constexpr int kMostAutomaticThreads = 16;
@@ -121,6 +120,12 @@ bool Router::wants_threads(OperationKind kind, std::size_t keys) const {
   return kind == OperationKind::insert_from_uvm || (is_update(kind) && writes_through_);
 }
 
+bool Router::threads_suffice() const {
+  const std::atomic_ref turnout(route_.mailbox.header->turnout.word);
+  return host_threads() >= kThreadsWithoutSorting &&
+         !Turnout{turnout.load(std::memory_order_relaxed)}.is_poor();
+}
+
 Route Router::route(OperationKind kind, std::size_t keys, bool captured) const {
   Route route = route_;
   const KernelMode mode = config_.kernel_mode_type;
@@ -131,8 +136,8 @@ Route Router::route(OperationKind kind, std::size_t keys, bool captured) const {
     route.few_fetches = least_threaded_rows();
   if (mode == KernelMode::sorted)
     route.least_sorted_rows = std::max(static_cast<std::uint32_t>(config_.kernel_mode_value), 1U);
-  const bool threads_suffice = route.has_threads() && host_threads() >= kThreadsWithoutSorting;
-  if (mode == KernelMode::automatic && route_.is_translation_bound && !threads_suffice)
+  if (mode == KernelMode::automatic && route_.is_translation_bound &&
+      !(route.has_threads() && threads_suffice()))
     route.least_sorted_rows = kLeastSortedRows;
   return route;
 }

@@ -51,6 +51,8 @@ class Router {
   void calibrate(const Operation& operation, Stream stream);
   std::uint32_t least_threaded_rows() const;
   bool wants_threads(OperationKind kind, std::size_t keys) const;
+  /// Whether they leave too few rows to reads in place for a sort to pay.
+  bool threads_suffice() const;
 
   const Config& config_;
   bool writes_through_;

@@ -66,8 +66,13 @@ __device__ inline void close_mailbox(const Operation& operation, const Turn& tur
                                      const Findings& findings) {
   if (!operation.route.has_threads()) return;
   const MailboxRef& mailbox = operation.route.mailbox;
+  const Turnout before = turn.mail.turnout;
+  const Turnout turnout = findings.mailbox_rounds != 0
+                              ? before.after(findings.rows_moved_by_threads, findings.listed_front)
+                              : before;
+  if (turnout.poor != before.poor) tell_host(mailbox.header->turnout.word, turnout.poor);
   const MailBooks closed{turn.mail.rounds + findings.mailbox_rounds, turn.mail.operations + 1,
-                         turn.mail.rows_moved_by_threads + findings.rows_moved_by_threads};
+                         turn.mail.rows_moved_by_threads + findings.rows_moved_by_threads, turnout};
   const auto place = static_cast<std::uint32_t>(closed.operations % PostedId::kMostRoundRows);
   if (place < mailbox.round_rows()) post_id(mailbox, closed.rounds, place, 0);
   announce(mailbox, {closed.rounds});
