@@ -13,7 +13,7 @@ namespace {
 using nlohmann::json;
 using Names = std::span<const std::string_view>;
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr std::size_t kMostTableRows = 1 << 24;
 constexpr std::size_t kMostMisalignment = 127;
 
@@ -162,7 +162,8 @@ FuzzCase load_fuzz_case(const std::string& path) {
   try {
     const json document = json::parse(file);
     const int version = document.at("fuzz_case_version");
-    require(version == kVersion, "it has version ", version, ", but this hotrow reads ", kVersion);
+    require(version >= 1 && version <= kVersion, "it has version ", version,
+            ", but this hotrow reads 1 to ", kVersion);
     FuzzCase loaded{document.at("seed"), document.at("config"),
                     read<FuzzTable>(document.at("tables")), document.at("private_stream"),
                     read<FuzzStep>(document.at("steps"))};

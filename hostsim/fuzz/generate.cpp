@@ -194,11 +194,12 @@ class Generator {
                                      find_and_pool, insert, insert, insert_from_uvm, update, update,
                                      update_accumulate, update_accumulate, erase, peek});
     if (dice_.one_in(10))
-      kind = dice_.pick({clear, set_heuristic, set_heuristic, load_image, load_image});
+      kind = dice_.pick(
+          {clear, set_heuristic, set_heuristic, load_image, load_image, refresh, refresh});
     if (favourite_ && dice_.one_in(2)) kind = *favourite_;
     if (scale_.mostly_lookups && !dice_.one_in(backed ? 8 : 2)) kind = find;
     if (kind == find_and_pool && !(backed && is_decodable(dtype))) return backed ? find : insert;
-    if (kind == insert_from_uvm && !backed) return insert;
+    if ((kind == insert_from_uvm || kind == refresh) && !backed) return insert;
     return kind == update_accumulate && !is_plain_float(dtype) ? update : kind;
   }
 

@@ -94,7 +94,8 @@ Step complete(const FuzzStep& planned, Checker& checker) {
     step.values = random_rows(planned.data_seed, dtype, count, row_bytes);
   };
   const std::size_t keys = step.keys.size();
-  if (step.kind == OperationKind::update || (step.kind == OperationKind::insert && !backed)) {
+  if (step.kind == OperationKind::update || step.kind == OperationKind::refresh ||
+      (step.kind == OperationKind::insert && !backed)) {
     draw(config.value_dtype, keys, config.row_size_in_bytes);
   } else if (step.kind == OperationKind::update_accumulate) {
     const std::size_t elements = elements_in_row(config.value_dtype, config.row_size_in_bytes);
@@ -121,7 +122,8 @@ std::optional<Mismatch> run_prelude(const FuzzStep& planned, Checker& checker) {
 
 bool run_together(const FuzzStep& first, const FuzzStep& second) {
   return first.joins_next && first.context == second.context && second.prelude == Prelude::none &&
-         second.step.kind != OperationKind::load_image;
+         second.step.kind != OperationKind::load_image &&
+         second.step.kind != OperationKind::refresh;
 }
 
 }  // namespace

@@ -85,11 +85,24 @@ struct Checker::State {
     return slot ? *slot : slot.emplace(table, reference);
   }
 
+  /// Passes on what the oracle wrote behind the reference's back.
+  void copy_tables_to_engine(const Lane& on) const {
+    for (std::size_t index = 0; index < table.backing().size(); ++index) {
+      if (!table.backing()[index].writable) continue;
+      const ConstRows to = table.backing()[index].rows;
+      hotrow::copy(host_span(reference.backing()[index].rows.data, to.extent()),
+                   Span<std::byte>{const_cast<std::byte*>(to.data), to.extent(), to.space},
+                   on.stream.get());
+    }
+    synchronize(on.stream.get());
+  }
+
   Expected run_reference(const Step& step, Lane& on) {
     const bool from_table = step.kind == OperationKind::insert && !table.backing().empty();
     Expected expected{from_table ? stage.add(step, oracle.table_rows(step), table)
                                  : stage.add(step, step.values, table)};
     oracle.record(step);
+    if (step.kind == OperationKind::refresh) copy_tables_to_engine(on);
     stage.call(on.reference, step, expected.regions, Side::reference);
     expected.fault = fault_of(on.reference);
     last = expected.regions;

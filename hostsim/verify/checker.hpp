@@ -24,7 +24,8 @@ class Checker {
   ~Checker();
 
   /// Runs the steps back to back on context 0 or 1, and waits. A fault that both engines raise is
-  /// no mismatch. Throws std::invalid_argument if the reference refuses a step.
+  /// no mismatch. Throws std::invalid_argument if the reference refuses a step. A refresh
+  /// writes to the backing tables at once, so it must be the first step.
   [[nodiscard]] std::optional<Mismatch> run(std::span<const Step> steps, std::size_t context = 0);
   [[nodiscard]] std::optional<Mismatch> run(const Step& step) { return run({&step, 1}); }
 

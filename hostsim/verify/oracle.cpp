@@ -13,7 +13,7 @@ Oracle::Oracle(const Config& config, std::span<const BackingTable> backing)
     : config_(config), writes_through_(!backing.empty() && !config.disable_uvm_update) {
   RowId first_id = 0;
   for (const BackingTable& table : backing) {
-    Source& source = sources_.emplace_back(table.rows, first_id);
+    Source& source = sources_.emplace_back(table.rows, first_id, table.writable);
     first_id += table.rows.count;
     for (std::size_t row = 0; row < table.sparse_ids.size; ++row) {
       source.sparse_rows[table.sparse_ids[row]] = row;
@@ -40,7 +40,8 @@ std::vector<Oracle::Use> Oracle::uses(const Step& step) const {
       const auto sparse = source.sparse_rows.find(key);
       row = sparse == source.sparse_rows.end() ? source.rows.count : sparse->second;
     }
-    if (row < source.rows.count) found.push_back({i, source.first_id + row, source.rows[row]});
+    if (row < source.rows.count)
+      found.push_back({i, source.first_id + row, source.rows[row], source.writable});
   }
   return found;
 }
@@ -66,6 +67,13 @@ void Oracle::record(const Step& step) {
   } else if (step.kind == OperationKind::update) {
     for (const Use& use : uses(step)) {
       if (backed || written_.contains(use.id)) written_[use.id] = value(use.position);
+    }
+  } else if (step.kind == OperationKind::refresh) {
+    if (!writes_through_) written_.clear();
+    for (const Use& use : uses(step)) {
+      if (!use.writable) continue;
+      std::ranges::copy(value(use.position), const_cast<std::byte*>(use.table_row));
+      written_.erase(use.id);
     }
   } else if (writes_through_) {
     return;  // The other operations only move rows between table and cache.

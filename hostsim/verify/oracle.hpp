@@ -22,7 +22,8 @@ class Oracle {
   /// The step's keys' rows in the backing tables, packed; zeros where there is none.
   std::vector<std::byte> table_rows(const Step& step) const;
 
-  /// Takes note of a step before any engine runs it.
+  /// Takes note of a step before any engine runs it. For a refresh, it also writes the step's rows
+  /// to those of its backing tables that are writable.
   void record(const Step& step);
 
   /// The position of the first key for which a find or peek gave a wrong row.
@@ -34,6 +35,7 @@ class Oracle {
   struct Source {
     ConstRows rows;
     RowId first_id = 0;
+    bool writable = false;
     std::unordered_map<std::int64_t, std::size_t> sparse_rows;
   };
   /// A key that names a row.
@@ -42,6 +44,7 @@ class Oracle {
     RowId id;
     /// Null without a backing table.
     const std::byte* table_row;
+    bool writable = false;
   };
 
   std::vector<Use> uses(const Step& step) const;

@@ -200,6 +200,8 @@ void Stage::call(Context& context, const Step& step, const Regions& regions, Sid
       return context.set_heuristic(step.heuristic);
     case OperationKind::load_image:
       return context.load_image(step.image, of(Role::values));
+    case OperationKind::refresh:
+      return context.refresh();
   }
 }
 

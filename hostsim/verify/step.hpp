@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "hotrow/spec/heuristic.hpp"
@@ -37,7 +36,7 @@ struct Step {
   std::vector<std::size_t> table_ends;
 
   /// Packed rows, deltas, weights or slot rows. An insert into a backed cache needs none: it is
-  /// given the table's.
+  /// given the table's. Before a refresh, they are written straight to the keys' writable tables.
   std::vector<std::byte> values;
   /// Of deltas and weights.
   Dtype value_dtype = Dtype::float32;
@@ -70,12 +69,6 @@ struct Step {
     return placement.int32_keys ? static_cast<std::int32_t>(keys[position]) : keys[position];
   }
 };
-
-/// By `OperationKind`.
-inline constexpr std::string_view kOperationNames[] = {
-    "find",      "find_and_pool",     "peek",  "insert", "insert_from_uvm",
-    "update",    "update_accumulate", "erase", "clear",  "set_heuristic",
-    "load_image"};
 
 /// The first difference that a check found.
 struct Mismatch {

@@ -1,6 +1,6 @@
 hotrow_add_tests(cache
-  SOURCES contract_test.cpp directory_test.cpp lifetime_test.cpp mailbox_test.cpp
-          operations_test.cpp policy_test.cpp rig.cpp
+  SOURCES aliases_test.cpp contract_test.cpp directory_test.cpp fork_test.cpp lifetime_test.cpp
+          mailbox_test.cpp operations_test.cpp policy_test.cpp rig.cpp
   LIBRARIES hotrow_verify
   SUITES gpu)
 if(HOTROW_CUDA)

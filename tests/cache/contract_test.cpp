@@ -103,6 +103,40 @@ ENGINE_CASE("keys out of range touch nothing and are reported once") {
   CHECK(rig.table.size() == 1);
 }
 
+ENGINE_CASE("a fault names its call, table and key") {
+  const Config config = small_config(mode);
+  const Backing users(8, config);
+  const Backing items(2, config);
+  const KeyList item_ids{70, 80};
+  std::vector<BackingTable> tables{users.tables()[0], items.tables()[0]};
+  tables[0].name = "users";
+  tables[1].name = "items";
+  tables[1].sparse_ids = host_span(item_ids);
+  Session session(Table(config, {mode.engine, tables}));
+  const std::vector<std::size_t> ends{1, 3};
+  const auto rows = session.row_array({0, 0, 0});
+
+  const auto bad_item = session.array(KeyList{1, 70, 5});
+  session.context().update({bad_item.span(), ends}, session.rows_in(rows));
+  try {
+    session.context().wait();
+    FAIL("no error");
+  } catch (const DataError& error) {
+    CHECK(Fault(error) == Fault{Fault::Kind::key_out_of_range, 2, 5, OperationKind::update, 1});
+    CHECK(error.table_name() == "items");
+    CHECK(error.what() == doctest::String("update: key 5 at position 2 is out of range of table "
+                                          "'items', whose sparse_ids lack it"));
+  }
+
+  const auto bad_user = session.array(KeyList{8, 70, 80});
+  session.context().find({bad_user.span(), ends}, session.rows_in(rows));
+  synchronize(session.stream());
+  CHECK_THROWS_WITH_AS(session.context().clear(),
+                       "an earlier find: key 8 at position 0 is out of range of table 'users', "
+                       "whose keys are 0 to 7; this call did nothing",
+                       DataError);
+}
+
 ENGINE_CASE("a fault stops its context's next call, and no other context") {
   Rig rig(mode, 8);
   rig.session.prefetch({1});

@@ -111,6 +111,14 @@ TEST_CASE("a wrong engine is found, and its case is shrunk, saved and replayed")
   CHECK(report_of({"replay", path, "--engine", "cpu"})["mismatches"] == 0);
 }
 
+TEST_CASE("an engine that does not refresh is found") {
+  const FuzzTarget wrong{EngineKind::cpu, sabotaged({.refresh = [](EngineContext&) {}})};
+  const FuzzResult result = fuzz_cache({.target = wrong, .cases = 100});
+  REQUIRE(result.failures.size() == 1);
+  CHECK(result.failures[0].fuzz_case.steps.back().step.kind == OperationKind::refresh);
+  CHECK(run_fuzz_case(load_fuzz_case("traces/failures/refresh-skipped.fuzz.json"), wrong));
+}
+
 TEST_CASE("a case survives saving") {
   const TemporaryFolder folder;
   const std::string path = folder.path("case.fuzz.json");
@@ -128,7 +136,7 @@ TEST_CASE("a damaged case is refused with its cause") {
     text.replace(text.find(from), from.size(), to);
     check_bad_input({"replay", folder.write("a.fuzz.json", text), "--engine", "cpu"}, cause);
   };
-  check_edit("version\": 1", "version\": 2", "version 2");
+  check_edit("version\": 1", "version\": 99", "version 99");
   check_edit("\"find\"", "\"fnid\"", "did you mean 'find'");
   check_edit("without_mask", "no_mask", "unknown field");
   check_edit("\"rows\":95", "\"rows\":-1", "rows");

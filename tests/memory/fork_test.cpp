@@ -31,6 +31,14 @@ TEST_CASE("fork hooks nest, and end with their owner") {
   CHECK(holds_in_child([&] { return calls == "Aabac"; }));
 }
 
+TEST_CASE("deeper fork hooks run inside the others, whatever their age") {
+  std::string calls;
+  const ForkHooks older({.before = [&] { calls += 'a'; }, .in_child = [&] { calls += 'c'; }});
+  const ForkHooks deeper(
+      {.before = [&] { calls += 'A'; }, .in_child = [&] { calls += 'C'; }, .depth = 1});
+  CHECK(holds_in_child([&] { return calls == "aACc"; }));
+}
+
 TEST_CASE("a child finds a fork-safe mutex free, and what it guards whole") {
   ForkSafeMutex mutex;
   int halves = 0;

@@ -13,6 +13,7 @@ struct Sabotage {
   std::function<void(EngineContext&, const Lookup&)> lookup = &EngineContext::lookup;
   std::function<void(EngineContext&, const Write&)> write = &EngineContext::write;
   std::function<Fault(EngineContext&)> take_fault = &EngineContext::take_fault;
+  std::function<void(EngineContext&)> refresh = &EngineContext::refresh;
 };
 
 class WrongContext final : public EngineContext {
@@ -25,6 +26,7 @@ class WrongContext final : public EngineContext {
   Fault take_fault() override { return sabotage_.take_fault(*right_); }
 
   void clear() override { right_->clear(); }
+  void refresh() override { sabotage_.refresh(*right_); }
   void set_heuristic(const Heuristic& heuristic) override { right_->set_heuristic(heuristic); }
   CacheImage image(ImageScope scope) override { return right_->image(scope); }
   void load_image(const CacheImage& image, ConstRows rows) override {

@@ -24,6 +24,8 @@ struct Write;
 ///
 /// A bad argument throws std::invalid_argument with nothing enqueued. A key out of range or broken
 /// offsets make the next call or `wait` throw DataError once; that call does nothing else.
+///
+/// In a child of fork(), a context of the gpu engine throws GpuError, and the others work.
 class Context {
  public:
   Context(Context&& other) noexcept;
@@ -51,11 +53,16 @@ class Context {
   void insert_from_uvm(Keys keys, const InsertOptions& options = {});
 
   /// Overwrites resident rows and, unless `disable_uvm_update`, the backing table's. Admits
-  /// nothing. The last duplicate wins.
+  /// nothing. The last duplicate wins. If another backing table in this process shares the memory,
+  /// its cache gets the rows too, and the call waits.
   void update(Keys keys, ConstRows rows);
 
   /// As `update`, but adds. A key's deltas are summed in fp32 and the row is rounded once.
   void update_accumulate(Keys keys, ConstRows deltas, Dtype delta_dtype);
+
+  /// Rereads every resident row, after the backing tables were written by other means. Contents,
+  /// scores and counters stay. A table with a source empties its caches instead.
+  void refresh();
 
   /// These two change the cache alone.
   void erase(Keys keys);
@@ -97,11 +104,15 @@ class Context {
   friend class Table;
   Context(std::shared_ptr<TableCore> core, Stream stream);
 
+  /// Throws GpuError if this process cannot use it.
+  EngineContext& engine() const;
+  /// Also throws the pending fault.
   EngineContext& ready_engine();
   void write(const Write& operation);
 
   std::shared_ptr<TableCore> core_;
   std::unique_ptr<EngineContext> engine_;
+  Stream stream_;
 };
 
 }  // namespace hotrow

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -38,6 +39,9 @@ struct TableOptions {
   /// Bytes of that cache; 0 for none. Unset, it holds four times the rows of the first, within a
   /// sixteenth of the machine's memory.
   std::optional<std::size_t> host_cache_size;
+  /// Is told which rows of a backing table an update, through any table, has just written. Updates
+  /// then wait. It runs under a lock, and must not use a table.
+  std::function<void(std::size_t table, std::span<const std::int64_t> rows)> on_update;
 };
 
 /// What a table and each of its contexts take from the allocator, for batches up to `max_batch`.

@@ -31,6 +31,14 @@ class Directory {
   /// The slot that holds `id`, or kNone.
   std::uint32_t find(RowId id) const;
 
+  /// Calls `visit(slot, id)`.
+  template <class Visit>
+  void for_each_resident(Visit visit) const {
+    for (std::uint32_t slot = 0; slot < geometry().capacity(); ++slot) {
+      if (const std::uint16_t tag = ref_.tag(slot)) visit(slot, ref_.id_in(slot, tag));
+    }
+  }
+
   /// Of the last insert, or the last lookup, whose resident keys are left out unless sampled.
   template <class Visit>
   void for_each_entry(Visit visit) const {

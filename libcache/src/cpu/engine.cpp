@@ -29,6 +29,11 @@ class CpuContext final : public LedgerContext {
     ledger().clear();
   }
 
+  void refresh() override {
+    const auto lock = engine_.lock();
+    rows_.refresh();
+  }
+
   void load_image(const CacheImage& image, ConstRows slot_rows) override {
     const auto lock = engine_.lock();
     rows_.load(image, slot_rows);

@@ -18,6 +18,9 @@ class FairMutex {
     serving_.notify_all();
   }
 
+  /// For a child of fork(), in which the threads that were waiting no longer exist.
+  void reset() { serving_ = next_.load(); }
+
  private:
   std::atomic<std::uint32_t> next_ = 0;
   std::atomic<std::uint32_t> serving_ = 0;

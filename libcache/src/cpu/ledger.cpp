@@ -46,7 +46,8 @@ void report(Account& account, const Fault& fault) {
 bool check_offsets(const Indices& offsets, std::size_t key_count, Account& account) {
   const std::size_t broken = first_broken_offset(offsets, key_count);
   if (broken == offsets.size) return true;
-  report(account, {Fault::Kind::broken_offsets, broken, offsets[broken]});
+  report(account,
+         {Fault::Kind::broken_offsets, broken, offsets[broken], OperationKind::find_and_pool});
   return false;
 }
 
@@ -98,13 +99,14 @@ std::uint32_t Ledger::resolve(const Keys& keys, HitMask masked) {
   return out_of_range;
 }
 
-void Ledger::report_first_out_of_range(const Keys& keys, std::size_t first_position,
-                                       Account& account) {
+void Ledger::report_first_out_of_range(OperationKind kind, const Keys& keys,
+                                       std::size_t first_position, Account& account) {
   if (setup_.config.out_of_range == OutOfRange::zero) return;
   const std::size_t position =
       std::ranges::find(classes_, KeyClass::out_of_range) - classes_.begin();
-  report(account,
-         {Fault::Kind::key_out_of_range, first_position + position, keys.indices[position]});
+  const auto table = std::ranges::upper_bound(keys.table_ends, position) - keys.table_ends.begin();
+  report(account, {Fault::Kind::key_out_of_range, first_position + position, keys.indices[position],
+                   kind, static_cast<std::uint32_t>(table)});
 }
 
 void Ledger::count(const steps::Tally& tally, OperationKind kind, Account& account) {
@@ -136,7 +138,7 @@ bool Ledger::lookup(const Lookup& lookup, Account& account) {
   }
   const Indices& offsets = lookup.pooling.offsets;
   const bool sound = check_offsets(offsets, ids_.size(), account);
-  if (out_of_range != 0) report_first_out_of_range(lookup.keys, 0, account);
+  if (out_of_range != 0) report_first_out_of_range(lookup.kind, lookup.keys, 0, account);
 
   steps::Tally tally = directory_.lookup(ids_, setup_.backed(), slots_);
   tally.out_of_range = out_of_range;
@@ -153,7 +155,8 @@ bool Ledger::lookup(const Lookup& lookup, Account& account) {
 
 void Ledger::write(const Write& write, Account& account, std::uint32_t other_threads) {
   const std::uint32_t out_of_range = resolve(write.keys, {});
-  if (out_of_range != 0) report_first_out_of_range(write.keys, write.first_position, account);
+  if (out_of_range != 0)
+    report_first_out_of_range(write.kind, write.keys, write.first_position, account);
   steps::Tally tally{};
   if (is_insert(write.kind))
     tally = directory_.insert(ids_, write.options.follow_heuristic, other_threads);

@@ -49,7 +49,8 @@ class Ledger {
  private:
   /// Fills `ids_` and `classes_`, and returns the number of keys out of range.
   std::uint32_t resolve(const Keys& keys, HitMask masked);
-  void report_first_out_of_range(const Keys& keys, std::size_t first_position, Account& account);
+  void report_first_out_of_range(OperationKind kind, const Keys& keys, std::size_t first_position,
+                                 Account& account);
   void count(const steps::Tally& tally, OperationKind kind, Account& account);
   void count_by_table(const Keys& keys);
   /// Null if the journal is off or full.

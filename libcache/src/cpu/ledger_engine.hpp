@@ -27,6 +27,9 @@ class LedgerEngine : public Engine {
     return ledger_.read_journal();
   }
 
+  void before_fork() override { mutex_.lock(); }
+  void after_fork(bool in_child) override { in_child ? mutex_.reset() : mutex_.unlock(); }
+
  private:
   mutable FairMutex mutex_;
   Ledger ledger_;

@@ -81,11 +81,11 @@ void RowStore::insert(const Write& write) {
 }
 
 template <class Change>
-void RowStore::change_row(RowId id, Change change) {
+void RowStore::change_row(const Write& write, RowId id, Change change) {
   if (id == setup_.padding_id()) return;
   const std::uint32_t slot = ledger_.directory().find(id);
   if (slot != kNone) change(slot_row(slot));
-  if (setup_.writes_through()) change(ledger_.key_space().table_row(id));
+  if (setup_.writes_through() && !write.cache_only) change(ledger_.key_space().table_row(id));
 }
 
 void RowStore::accumulate(const Write& write) {
@@ -103,7 +103,7 @@ void RowStore::accumulate(const Write& write) {
     }
     sum_bag({write.delta_dtype, format.elements}, terms_,
             [&](std::uint32_t quad, const steps::Sum& sum) { sums[quad] = sum.values; });
-    change_row(id, [&](std::byte* row) {
+    change_row(write, id, [&](std::byte* row) {
       steps::add_sums_to_row(format, row, reinterpret_cast<const std::byte*>(sums.data()));
     });
   }
@@ -115,7 +115,7 @@ void RowStore::write(const Write& write) {
   if (write.kind != OperationKind::update) return;
   for (std::size_t i = 0; i < write.keys.size(); ++i) {
     // The new rows may be the table's own.
-    change_row(ledger_.ids()[i],
+    change_row(write, ledger_.ids()[i],
                [&](std::byte* row) { std::memmove(row, write.rows[i], row_bytes_); });
   }
 }
@@ -127,6 +127,12 @@ void RowStore::load(const CacheImage& image, ConstRows slot_rows) {
                 setup_.backed() ? ledger_.key_space().table_row(image.ids[slot]) : slot_rows[slot],
                 row_bytes_);
   }
+}
+
+void RowStore::refresh() {
+  ledger_.directory().for_each_resident([&](std::uint32_t slot, RowId id) {
+    std::memcpy(slot_row(slot), ledger_.key_space().table_row(id), row_bytes_);
+  });
 }
 
 }  // namespace hotrow::cpu

@@ -20,15 +20,16 @@ class RowStore {
   void lookup(const Lookup& lookup, bool offsets_are_sound);
   void write(const Write& write);
   void load(const CacheImage& image, ConstRows slot_rows);
+  void refresh();
 
  private:
   std::byte* slot_row(std::uint32_t slot) const { return rows_.data() + slot * row_bytes_; }
   /// The row that a lookup finds for a key, or null.
   const std::byte* source_row(std::size_t position) const;
-  /// Calls `change(row)` for the cache's and the table's copy of a row, as far as writes reach
-  /// them.
+  /// Calls `change(row)` for the cache's and the table's copy of a row, as far as the write
+  /// reaches them.
   template <class Change>
-  void change_row(RowId id, Change change);
+  void change_row(const Write& write, RowId id, Change change);
 
   void find(const Lookup& lookup) const;
   void pool(const Lookup& lookup, bool offsets_are_sound);

@@ -26,6 +26,7 @@ class GpuContext final : public EngineContext {
   void lookup(const Lookup& lookup) override { on_device()->lookup(lookup); }
   void write(const Write& write) override { on_device()->write(write); }
   void clear() override { on_device()->clear(); }
+  void refresh() override { on_device()->refresh(); }
   void set_heuristic(const Heuristic& heuristic) override { on_device()->set_heuristic(heuristic); }
   CacheImage image(ImageScope scope) override { return on_device()->take_image(scope); }
   void wait() override { on_device()->wait(); }

@@ -57,6 +57,12 @@ class HostMetadataContext final : public cpu::LedgerContext {
     });
   }
 
+  void refresh() override {
+    const OnDevice launcher = on_device();
+    begin(0);
+    in_turn([&] { launcher->refresh(); });
+  }
+
   void load_image(const CacheImage& image, ConstRows slot_rows) override {
     const OnDevice launcher = on_device();
     begin(0);

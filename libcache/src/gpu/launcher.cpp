@@ -144,6 +144,7 @@ void Launcher::write(Write write, const Decide& decide) {
   operation.rows = write.rows;
   operation.delta_dtype = write.delta_dtype;
   operation.options = write.options;
+  if (write.cache_only) operation.cache.writes_through = false;
 
   if (write.kind != OperationKind::update_accumulate) {
     operation.access_bytes = narrow_access(narrow_access(operation.access_bytes, write.rows),
@@ -172,6 +173,12 @@ void Launcher::clear() {
   operation.kind = OperationKind::clear;
   operation.block_bytes = cache_.image_bytes(ImageScope::everything);
   control(operation, operation.block_bytes / sizeof(Ways));
+}
+
+void Launcher::refresh() {
+  ControlOperation operation;
+  operation.kind = OperationKind::refresh;
+  control(operation, setup_.geometry.capacity());
 }
 
 void Launcher::set_heuristic(const Heuristic& heuristic) {

@@ -27,6 +27,7 @@ class Launcher {
   void lookup(Lookup lookup, const Decide& decide = nullptr);
   void write(Write write, const Decide& decide = nullptr);
   void clear();
+  void refresh();
   void set_heuristic(const Heuristic& heuristic);
 
   /// Runs `operation`, calls `on_done`, and returns the image from that moment. Waits.

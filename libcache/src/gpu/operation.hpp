@@ -284,8 +284,8 @@ struct WriteOperation : Operation {
   std::uint32_t tiles_per_block = 0;
 };
 
-/// An operation without keys. `kind` is clear, set_heuristic, load_image, or peek for one that the
-/// journal does not log.
+/// An operation without keys. `kind` is clear, set_heuristic, load_image, refresh, or peek for one
+/// that the journal does not log.
 struct ControlOperation : Operation {
   /// Bytes of metadata to copy to `block`, or from it for load_image, or to zero for clear.
   std::size_t block_bytes = 0;

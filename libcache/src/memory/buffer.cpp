@@ -73,6 +73,7 @@ class DefaultAllocator final : public Allocator {
   void deallocate(std::byte* data, std::size_t bytes,
                   [[maybe_unused]] MemorySpace space) noexcept override {
 #if HOTROW_CUDA
+    if (space != MemorySpace::host && gpu_lost_in_fork()) return;
     if (space != MemorySpace::host && gpu_available()) {
       space == MemorySpace::pinned ? cudaFreeHost(data) : cudaFree(data);
       return;

@@ -1,5 +1,6 @@
 #include "hotrow/memory/device.hpp"
 
+#include "hotrow/memory/fork.hpp"
 #include "hotrow/spec/error.hpp"
 
 #if HOTROW_CUDA
@@ -15,6 +16,9 @@ namespace {
 struct Devices {
   int count = 0;
   cudaError_t status = cudaGetDeviceCount(&count);
+  HomeProcess home;
+
+  bool any() const { return status == cudaSuccess && count > 0; }
 };
 
 const Devices& devices() {
@@ -30,10 +34,15 @@ void check_cuda(cudaError_t status, const char* doing) {
   throw GpuError(concat("CUDA failed while ", doing, ": ", cudaGetErrorString(status)));
 }
 
-bool gpu_available() { return devices().status == cudaSuccess && devices().count > 0; }
+bool gpu_available() { return devices().any() && devices().home.is_current(); }
+bool gpu_lost_in_fork() { return devices().any() && !devices().home.is_current(); }
 
 void require_gpu(int device_id) {
-  const auto [count, status] = devices();
+  const int count = devices().count;
+  const cudaError_t status = devices().status;
+  if (gpu_lost_in_fork()) {
+    throw GpuError("no GPU is usable: CUDA does not survive a fork; start the process by spawn");
+  }
   if (status == cudaErrorInsufficientDriver) {
     throw GpuError(concat("no GPU is usable: there is no NVIDIA driver for CUDA ",
                           CUDART_VERSION / 1000, " or later"));
@@ -65,7 +74,7 @@ OwnedStream::OwnedStream() {
 }
 
 OwnedStream::~OwnedStream() {
-  if (stream_ != nullptr) cudaStreamDestroy(stream_);
+  if (stream_ != nullptr && gpu_available()) cudaStreamDestroy(stream_);
 }
 
 OwnedEvent::OwnedEvent() {
@@ -74,7 +83,7 @@ OwnedEvent::OwnedEvent() {
 }
 
 OwnedEvent::~OwnedEvent() {
-  if (event_ != nullptr) cudaEventDestroy(event_);
+  if (event_ != nullptr && gpu_available()) cudaEventDestroy(event_);
 }
 
 void OwnedEvent::record(Stream stream) {
@@ -89,9 +98,14 @@ void synchronize(Stream stream) {
   if (gpu_available()) check_cuda(cudaStreamSynchronize(stream), "waiting for a stream");
 }
 
+void synchronize_device() {
+  if (gpu_available()) check_cuda(cudaDeviceSynchronize(), "waiting for the GPU");
+}
+
 #else
 
 bool gpu_available() { return false; }
+bool gpu_lost_in_fork() { return false; }
 
 void require_gpu(int /*device_id*/) {
   throw GpuError("no GPU is usable: hotrow was built with HOTROW_CUDA=OFF");
@@ -106,6 +120,7 @@ OwnedEvent::~OwnedEvent() = default;
 void OwnedEvent::record(Stream /*stream*/) {}
 void OwnedEvent::hold_back(Stream /*stream*/) const {}
 void synchronize(Stream /*stream*/) {}
+void synchronize_device() {}
 
 #endif
 

@@ -12,6 +12,7 @@ namespace {
 
 struct Registry {
   std::mutex mutex;
+  /// Deepest first, then oldest first.
   std::vector<const ForkHooks::Hooks*> hooks;
   /// Changes only in a new child, which has one thread.
   std::uint32_t forks = 0;
@@ -55,7 +56,8 @@ std::uint32_t HomeProcess::forks_since_start() { return registry().forks; }
 
 ForkHooks::ForkHooks(Hooks hooks) : hooks_(std::move(hooks)) {
   const std::scoped_lock lock(registry().mutex);
-  registry().hooks.push_back(&hooks_);
+  auto& all = registry().hooks;
+  all.insert(std::ranges::upper_bound(all, hooks_.depth, std::greater{}, &Hooks::depth), &hooks_);
 }
 
 ForkHooks::~ForkHooks() {

@@ -80,6 +80,7 @@ class Registry : public std::enable_shared_from_this<Registry> {
   }
 
   void release(Ranges::iterator range) {
+    if (gpu_lost_in_fork()) return;
     const std::lock_guard lock(mutex_);
     if (--range->second.users > 0) return;
     cudaHostUnregister(range->second.first);

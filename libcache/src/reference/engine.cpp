@@ -81,6 +81,13 @@ class ReferenceContext final : public EngineContext {
     });
   }
 
+  void refresh() override {
+    run({.kind = OperationKind::refresh}, {}, [&] {
+      state_.model.refresh();
+      return Outcome{};
+    });
+  }
+
   CacheImage image(ImageScope scope) override {
     const std::scoped_lock lock(state_.mutex);
     return state_.model.policy().image(scope);
@@ -105,9 +112,10 @@ class ReferenceContext final : public EngineContext {
     const std::scoped_lock lock(state_.mutex);
     const auto start = std::chrono::steady_clock::now();
     Outcome outcome = operation();
-    if (entry.kind == OperationKind::peek) return;
+    if (!is_journaled(entry.kind)) return;
     counters_ += outcome.counters;
     state_.counters += outcome.counters;
+    if (outcome.fault.kind != Fault::Kind::none) outcome.fault.operation = entry.kind;
     if (fault_.kind == Fault::Kind::none) fault_ = outcome.fault;
     entry.ids = std::move(outcome.ids);
     entry.table_ends.assign(keys.table_ends.begin(), keys.table_ends.end());
@@ -139,6 +147,9 @@ class ReferenceEngine final : public Engine {
     const std::scoped_lock lock(state_.mutex);
     return state_.journal.read();
   }
+
+  void before_fork() override { state_.mutex.lock(); }
+  void after_fork(bool /*in_child*/) override { state_.mutex.unlock(); }
 
  private:
   State state_;

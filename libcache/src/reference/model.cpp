@@ -71,6 +71,7 @@ std::vector<Model::Key> Model::classify(const Keys& keys, HitMask mask, Outcome&
       classified[i].kind = KeyClass::out_of_range;
       if (++outcome.counters.out_of_range == 1 && setup_.config.out_of_range == OutOfRange::error) {
         outcome.fault = {Fault::Kind::key_out_of_range, i, key};
+        outcome.fault.table = static_cast<std::uint32_t>(table);
       }
     }
   }
@@ -197,7 +198,8 @@ Outcome Model::write(const Write& write) {
     accumulate(write, keys);
   } else if (write.kind == OperationKind::update) {
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      for (std::byte* row : rows_to_update(keys[i])) std::memcpy(row, write.rows[i], row_bytes_);
+      for (std::byte* row : rows_to_update(write, keys[i]))
+        std::memcpy(row, write.rows[i], row_bytes_);
     }
   } else {
     for (const Key& key : keys) {
@@ -244,10 +246,11 @@ void Model::insert(const Write& write, const std::vector<Key>& keys, Counters& c
   }
 }
 
-std::vector<std::byte*> Model::rows_to_update(const Key& key) {
+std::vector<std::byte*> Model::rows_to_update(const Write& write, const Key& key) {
   std::vector<std::byte*> rows;
   if (key.slot) rows.push_back(slot_row(*key.slot));
-  if (key.kind == KeyClass::counted && setup_.writes_through()) rows.push_back(table_row(key.id));
+  if (key.kind == KeyClass::counted && setup_.writes_through() && !write.cache_only)
+    rows.push_back(table_row(key.id));
   return rows;
 }
 
@@ -260,7 +263,7 @@ void Model::accumulate(const Write& write, const std::vector<Key>& keys) {
   std::vector<float> values(elements_in_row(dtype, row_bytes_));
   for (const auto& [id, bag] : bags) {
     const BagSum sum = *sum_bag(bag, write.delta_dtype, values.size());
-    for (std::byte* row : rows_to_update({KeyClass::counted, id, policy_.slot_of(id)})) {
+    for (std::byte* row : rows_to_update(write, {KeyClass::counted, id, policy_.slot_of(id)})) {
       decode_row(dtype, row, values);
       for (std::size_t i = 0; i < values.size(); ++i) values[i] += sum.values[i];
       encode_row(dtype, values, row);
@@ -273,6 +276,12 @@ void Model::load_image(const CacheImage& image, ConstRows slot_rows) {
   for (const ScoredRow& row : resident_rows(image)) {
     const std::size_t slot = *policy_.slot_of(row.id);
     std::memcpy(slot_row(slot), setup_.backed() ? table_row(row.id) : slot_rows[slot], row_bytes_);
+  }
+}
+
+void Model::refresh() {
+  for (const ScoredRow& row : resident_rows(policy_.image(ImageScope::resident))) {
+    std::memcpy(slot_row(*policy_.slot_of(row.id)), table_row(row.id), row_bytes_);
   }
 }
 

@@ -29,6 +29,7 @@ class Model {
   Outcome lookup(const Lookup& lookup);
   Outcome write(const Write& write);
   void load_image(const CacheImage& image, ConstRows slot_rows);
+  void refresh();
 
   Policy& policy() { return policy_; }
   const Policy& policy() const { return policy_; }
@@ -55,7 +56,7 @@ class Model {
   void count_and_learn(const std::vector<Key>& keys, Counters& counters);
   void insert(const Write& write, const std::vector<Key>& keys, Counters& counters);
   void accumulate(const Write& write, const std::vector<Key>& keys);
-  std::vector<std::byte*> rows_to_update(const Key& key);
+  std::vector<std::byte*> rows_to_update(const Write& write, const Key& key);
 
   const EngineSetup& setup_;
   std::size_t row_bytes_;

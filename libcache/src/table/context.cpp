@@ -13,20 +13,28 @@ namespace {
 
 constexpr std::size_t kLeastJournalBytes = 1024;
 
-void throw_if_any(const Fault& fault) {
-  if (fault.kind == Fault::Kind::key_out_of_range) {
-    throw DataError(concat("key ", fault.value, " at position ", fault.position,
-                           " of an earlier batch is out of range of its backing table"));
+std::string what_is_wrong(const Fault& fault, const TableCore& core) {
+  const std::string place = concat(fault.value, " at position ", fault.position);
+  if (fault.kind == Fault::Kind::broken_offsets) {
+    return concat("offset ", place, " is broken: offsets rise from 0 to the number of keys");
   }
   if (fault.kind == Fault::Kind::key_not_in_source) {
-    throw DataError(concat("key ", fault.value, " at position ", fault.position,
-                           " of an earlier batch is not in the source"));
+    return concat("key ", place, " is not in the source");
   }
-  if (fault.kind == Fault::Kind::broken_offsets) {
-    throw DataError(
-        concat("offset ", fault.value, " at position ", fault.position,
-               " of an earlier batch is broken: offsets rise from 0 to the number of keys"));
-  }
+  const BackingTable& table = core.setup.backing.at(fault.table);
+  return concat("key ", place, " is out of range of table '", table.name, "', ",
+                table.sparse_ids.size != 0 ? "whose sparse_ids lack it"
+                                           : concat("whose keys are 0 to ", table.rows.count - 1));
+}
+
+/// `in_later_call` is false in `wait`, which finishes the call at fault.
+void throw_if_any(const Fault& fault, const TableCore& core, bool in_later_call) {
+  if (fault.kind == Fault::Kind::none) return;
+  const std::string text = concat(kOperationNames[static_cast<std::size_t>(fault.operation)], ": ",
+                                  what_is_wrong(fault, core));
+  throw DataError(
+      in_later_call ? concat("an earlier ", text, "; this call did nothing") : text, fault,
+      fault.kind == Fault::Kind::key_out_of_range ? core.setup.backing[fault.table].name : "");
 }
 
 void run(EngineContext& engine, const Lookup& lookup) {
@@ -59,19 +67,31 @@ void note_heuristic(TableCore& core, const Heuristic& heuristic) {
 }  // namespace
 
 Context::Context(std::shared_ptr<TableCore> core, Stream stream)
-    : core_(std::move(core)), engine_(core_->engine->make_context(stream)) {}
+    : core_(std::move(core)),
+      engine_(core_->usable_engine().make_context(stream)),
+      stream_(stream) {}
 
 Context::Context(Context&& other) noexcept = default;
-Context::~Context() = default;
+
+Context::~Context() {
+  if (core_) core_->dispose(engine_);
+}
 
 Context& Context::operator=(Context&& other) noexcept {
-  engine_ = std::move(other.engine_);  // First, since the old one needs the old core.
-  core_ = std::move(other.core_);
+  Context taken(std::move(other));
+  std::swap(core_, taken.core_);
+  std::swap(engine_, taken.engine_);
+  std::swap(stream_, taken.stream_);
   return *this;
 }
 
+EngineContext& Context::engine() const {
+  core_->require_usable();
+  return *engine_;
+}
+
 EngineContext& Context::ready_engine() {
-  throw_if_any(engine_->take_fault());
+  throw_if_any(engine().take_fault(), *core_, true);
   return *engine_;
 }
 
@@ -98,9 +118,19 @@ void Context::write(const Write& operation) {
   const Write whole = checked(operation, *core_);
   EngineContext& engine = ready_engine();
   const std::size_t part_size = std::min(core_->setup.config.max_modify_size, kMaxBatchKeys);
+  Aliases* const aliases = is_update(whole.kind) ? core_->aliases.get() : nullptr;
   std::array<std::size_t, kMaxTables> ends;
-  for (std::size_t first = 0; first < whole.keys.size(); first += part_size) {
-    engine.write(part_of(whole, first, std::min(part_size, whole.keys.size() - first), ends));
+  for (std::size_t first = 0, end = 0; first < whole.keys.size(); first = end) {
+    end = std::min(first + part_size, whole.keys.size());
+    if (aliases == nullptr) {
+      engine.write(part_of(whole, first, end - first, ends));
+      continue;
+    }
+    // One operation must not write the same memory under two names.
+    if (aliases->overlaps_itself()) {
+      end = std::min(end, *std::ranges::upper_bound(whole.keys.table_ends, first));
+    }
+    aliases->write(engine, stream_, part_of(whole, first, end - first, ends));
   }
 }
 
@@ -122,6 +152,12 @@ void Context::update(Keys keys, ConstRows rows) {
 void Context::update_accumulate(Keys keys, ConstRows deltas, Dtype delta_dtype) {
   HOTROW_PROFILER_RANGE();
   write({OperationKind::update_accumulate, keys, deltas, delta_dtype});
+}
+
+void Context::refresh() {
+  HOTROW_PROFILER_RANGE();
+  require(core_->fills_misses(), "refresh needs a backing table or a source");
+  ready_engine().refresh();
 }
 
 void Context::erase(Keys keys) {
@@ -182,14 +218,17 @@ void Context::stop_journal() { ready_engine().restart_journal(0, ImageScope::not
 
 void Context::wait() {
   HOTROW_PROFILER_RANGE();
-  engine_->wait();
-  ready_engine();
+  engine().wait();
+  throw_if_any(engine_->take_fault(), *core_, false);
 }
 
-Counters Context::counters() const { return engine_->counters(); }
+Counters Context::counters() const { return engine().counters(); }
 
-void Context::reserve(std::size_t keys) { engine_->reserve(std::min(keys, kMaxBatchKeys)); }
+void Context::reserve(std::size_t keys) { engine().reserve(std::min(keys, kMaxBatchKeys)); }
 
-void Context::set_stream(Stream stream) { engine_->set_stream(stream); }
+void Context::set_stream(Stream stream) {
+  engine().set_stream(stream);
+  stream_ = stream;
+}
 
 }  // namespace hotrow

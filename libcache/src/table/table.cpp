@@ -42,7 +42,32 @@ std::unique_ptr<Engine> make_engine(const EngineSetup& setup, EngineKind kind) {
   return kind == EngineKind::cpu ? cpu::make_engine(setup) : reference::make_engine(setup);
 }
 
+void hold_across_fork(TableCore& core, Engine* engine) {
+  core.fork_hooks.emplace(ForkHooks::Hooks{.before = [=] { engine->before_fork(); },
+                                           .in_parent = [=] { engine->after_fork(false); },
+                                           .in_child = [=] { engine->after_fork(true); },
+                                           .depth = kEngineLockDepth});
+}
+
 }  // namespace
+
+TableCore::~TableCore() {
+  aliases.reset();
+  fork_hooks.reset();
+  dispose(engine);
+}
+
+std::optional<DeviceScope> TableCore::on_device() const {
+  if (kind != EngineKind::gpu) return std::nullopt;
+  return std::make_optional<DeviceScope>(setup.config.device_id);
+}
+
+void TableCore::require_usable() const {
+  if (!is_inherited()) return;
+  throw GpuError(
+      "this table is on the GPU and was made before a fork, which CUDA does not survive; start "
+      "the process by spawn, or use the cpu engine");
+}
 
 std::string_view name_of(EngineKind kind) {
   return kEngineNames.at(static_cast<std::size_t>(kind));
@@ -95,11 +120,15 @@ Table::Table(const Config& config, const TableOptions& options, const EngineWrap
     core_->kind = gpu_available() ? EngineKind::gpu : EngineKind::cpu;
   }
   core_->engine = make_engine(setup, core_->kind);
+  Engine* const innermost = core_->engine.get();
   core_->source = options.source;
   if (options.source) {
     core_->engine = tiers::make_engine(std::move(core_->engine), core_->kind, setup, options);
   }
   if (wrap) core_->engine = wrap(std::move(core_->engine));
+  if (core_->kind != EngineKind::gpu) hold_across_fork(*core_, innermost);
+  core_->on_update = options.on_update;
+  if (setup.backed()) core_->aliases = std::make_unique<Aliases>(*core_);
 }
 
 Context Table::make_context(Stream stream) const { return {core_, stream}; }
@@ -114,8 +143,8 @@ const Geometry& Table::geometry() const { return core_->setup.geometry; }
 std::span<const BackingTable> Table::backing() const { return core_->setup.backing; }
 RowSource* Table::source() const { return core_->source.get(); }
 RowId Table::padding_id() const { return core_->setup.padding_id(); }
-TableStatus Table::status() const { return core_->engine->status(); }
-JournalPage Table::read_journal() const { return core_->engine->read_journal(); }
+TableStatus Table::status() const { return core_->usable_engine().status(); }
+JournalPage Table::read_journal() const { return core_->usable_engine().read_journal(); }
 
 TableKey Table::key_of(RowId id) const {
   if (backing().empty()) return {0, static_cast<std::int64_t>(id)};
@@ -131,7 +160,7 @@ void Table::set_host_threads(int threads) const {
   Config changed = core_->live_config;
   changed.host_threads = threads;
   validate(changed);
-  core_->engine->set_host_threads(threads);
+  core_->usable_engine().set_host_threads(threads);
   core_->live_config = changed;
 }
 

@@ -79,17 +79,18 @@ void TieredContext::report(const Fault& fault) {
   if (fault_.kind == Fault::Kind::none) fault_ = fault;
 }
 
-void TieredContext::report_absent(Indices keys, std::size_t first_position) {
+void TieredContext::report_absent(OperationKind kind, Indices keys, std::size_t first_position) {
   if (setup_.config.out_of_range == OutOfRange::zero) return;
   const auto absent = std::ranges::find_if(
       moves_, [&](const Move& move) { return !mask_bit(found_.data(), move.from); });
   if (absent == moves_.end()) return;
-  report({Fault::Kind::key_not_in_source, first_position + absent->to, keys[absent->to]});
+  report({Fault::Kind::key_not_in_source, first_position + absent->to, keys[absent->to], kind});
 }
 
 bool TieredContext::check_offsets(Indices offsets, std::size_t key_count) {
   const std::size_t broken = cpu::first_broken_offset(offsets, key_count);
-  if (broken != offsets.size) report({Fault::Kind::broken_offsets, broken, offsets[broken]});
+  if (broken != offsets.size)
+    report({Fault::Kind::broken_offsets, broken, offsets[broken], OperationKind::find_and_pool});
   return broken == offsets.size;
 }
 
@@ -202,7 +203,7 @@ void TieredContext::lookup(const Lookup& lookup) {
   if (fetched.count != 0) admit(read, fetched, true);
 
   const bool sound = check_offsets(offsets, keys.size);
-  if (!has_mask) report_absent(keys, 0);
+  if (!has_mask) report_absent(lookup.kind, keys, 0);
   for (Move& move : moves_) {
     if (mask_bit(found_.data(), move.from)) {
       set_mask_bit(hits, move.to);
@@ -264,10 +265,10 @@ void TieredContext::write(const Write& write) {
     ChangeLog::Read read(lower_.changes());
     catch_up();
     admit(read, fetch_distinct(), write.options.follow_heuristic);
-    report_absent(keys, write.first_position);
+    report_absent(write.kind, keys, write.first_position);
   } else if (write.kind == OperationKind::update_accumulate) {
     accumulate(rows, write.delta_dtype);
-    report_absent(keys, write.first_position);
+    report_absent(write.kind, keys, write.first_position);
   } else if (write.kind == OperationKind::update) {
     update(rows);
   } else {

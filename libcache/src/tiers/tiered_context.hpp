@@ -24,6 +24,7 @@ class TieredContext final : public EngineContext {
   void lookup(const Lookup& lookup) override;
   void write(const Write& write) override;
   void clear() override;
+  void refresh() override { clear(); }
   void set_heuristic(const Heuristic& heuristic) override;
   CacheImage image(ImageScope scope) override;
   void load_image(const CacheImage& image, ConstRows slot_rows) override;
@@ -49,7 +50,7 @@ class TieredContext final : public EngineContext {
   std::size_t row_bytes() const { return setup_.config.row_size_in_bytes; }
   void catch_up();
   void report(const Fault& fault);
-  void report_absent(Indices keys, std::size_t first_position);
+  void report_absent(OperationKind kind, Indices keys, std::size_t first_position);
   bool check_offsets(Indices offsets, std::size_t key_count);
 
   /// Fills `distinct_` and `moves_` with the keys that are neither padding nor set in `skipped`.

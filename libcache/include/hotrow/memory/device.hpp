@@ -8,8 +8,12 @@ struct CUevent_st;
 
 namespace hotrow {
 
-/// Whether this build has CUDA and the driver shows at least one device.
+/// Whether this build has CUDA and the driver shows at least one device. False in the forked child
+/// of a process in which it was true.
 bool gpu_available();
+
+/// Whether this is such a child, which must leave what CUDA gave its parent alone.
+bool gpu_lost_in_fork();
 
 /// Throws GpuError, naming the cause, unless that device can be used.
 void require_gpu(int device_id);
@@ -61,5 +65,7 @@ class OwnedEvent {
 
 /// Waits for the stream's work. Does nothing without a GPU.
 void synchronize(Stream stream);
+/// Likewise for all work of the current device.
+void synchronize_device();
 
 }  // namespace hotrow

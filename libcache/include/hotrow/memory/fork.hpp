@@ -21,7 +21,8 @@ class HomeProcess {
 };
 
 /// Like pthread_atfork, but for as long as it lives. The hooks run in the thread that forks, may be
-/// empty and must not throw. `before` hooks run newest first, and the others oldest first.
+/// empty and must not throw. `before` hooks run by rising `depth` and then newest first, and the
+/// others in the reverse order.
 ///
 /// Making or destroying one waits for a fork in progress, so do neither in a hook or under a lock
 /// that a hook takes.
@@ -32,6 +33,8 @@ class ForkHooks {
     Hook before;
     Hook in_parent;
     Hook in_child;
+    /// Above 0 for a lock that is taken under the locks of older objects too.
+    int depth = 0;
   };
 
   explicit ForkHooks(Hooks hooks);
@@ -44,14 +47,22 @@ class ForkHooks {
 };
 
 /// A mutex that fork() waits for, so that the child finds it free and what it guards whole. The
-/// rules of ForkHooks apply: where two are held at once, the newer must be the one locked first.
+/// rules of ForkHooks apply: where two are held at once and are of one depth, the newer must be
+/// locked first.
 template <class Mutex = std::mutex>
 class ForkSafeMutex : public Mutex {
- private:
+ public:
+  ForkSafeMutex() : ForkSafeMutex(0) {}
+
   // The child takes a new mutex, since the old one may have waiters that no longer exist.
-  ForkHooks hooks_{{.before = [this] { this->lock(); },
-                    .in_parent = [this] { this->unlock(); },
-                    .in_child = [this] { std::construct_at<Mutex>(this); }}};
+  explicit ForkSafeMutex(int depth)
+      : hooks_({.before = [this] { this->lock(); },
+                .in_parent = [this] { this->unlock(); },
+                .in_child = [this] { std::construct_at<Mutex>(this); },
+                .depth = depth}) {}
+
+ private:
+  ForkHooks hooks_;
 };
 
 }  // namespace hotrow

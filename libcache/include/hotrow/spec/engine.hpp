@@ -10,6 +10,7 @@
 #include "hotrow/spec/allocator.hpp"
 #include "hotrow/spec/config.hpp"
 #include "hotrow/spec/counters.hpp"
+#include "hotrow/spec/fault.hpp"
 #include "hotrow/spec/geometry.hpp"
 #include "hotrow/spec/image.hpp"
 #include "hotrow/spec/journal.hpp"
@@ -40,16 +41,8 @@ struct Write {
   InsertOptions options;
   /// Of this part within the caller's batch, for faults.
   std::size_t first_position = 0;
-};
-
-/// The first bad datum that a context met since its last report.
-struct Fault {
-  enum class Kind : std::uint32_t { none, key_out_of_range, broken_offsets, key_not_in_source };
-  Kind kind = Kind::none;
-  std::uint64_t position = 0;
-  std::int64_t value = 0;
-
-  bool operator==(const Fault&) const = default;
+  /// An update whose rows the backing tables already have, so that it must not write to them.
+  bool cache_only = false;
 };
 
 struct TableStatus {
@@ -74,6 +67,7 @@ class EngineContext {
   virtual void lookup(const Lookup& lookup) = 0;
   virtual void write(const Write& write) = 0;
   virtual void clear() = 0;
+  virtual void refresh() = 0;
   virtual void set_heuristic(const Heuristic& heuristic) = 0;
   virtual CacheImage image(ImageScope scope) = 0;
   virtual void load_image(const CacheImage& image, ConstRows slot_rows) = 0;
@@ -95,6 +89,9 @@ class Engine {
   virtual TableStatus status() const = 0;
   virtual JournalPage read_journal() = 0;
   virtual void set_host_threads(int /*threads*/) {}
+  /// On the host: lets the running operation end, and holds back all others until `after_fork`.
+  virtual void before_fork() {}
+  virtual void after_fork(bool /*in_child*/) {}
 };
 
 using EngineWrapper = std::function<std::unique_ptr<Engine>(std::unique_ptr<Engine>)>;

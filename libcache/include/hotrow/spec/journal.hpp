@@ -10,8 +10,8 @@
 namespace hotrow {
 
 /// One finished operation, from any context or graph replay. Applied in order to the image from
-/// `Context::start_journal`, entries bring another table to the same contents. `peek` is not
-/// logged, and `load_image` is logged without its image.
+/// `Context::start_journal`, entries bring another table to the same contents. `peek` and
+/// `refresh` are not logged, and `load_image` is logged without its image.
 struct JournalEntry {
   /// Counts from 0. A gap means that the journal was full and entries were dropped.
   std::uint64_t sequence = 0;

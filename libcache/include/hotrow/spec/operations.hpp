@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "hotrow/spec/row_format.hpp"
 #include "hotrow/spec/span.hpp"
@@ -81,7 +82,27 @@ enum class OperationKind : std::uint32_t {
   clear,
   set_heuristic,
   load_image,
+  refresh,
 };
+
+/// By `OperationKind`.
+inline constexpr std::string_view kOperationNames[] = {"find",
+                                                       "find_and_pool",
+                                                       "peek",
+                                                       "insert",
+                                                       "insert_from_uvm",
+                                                       "update",
+                                                       "update_accumulate",
+                                                       "erase",
+                                                       "clear",
+                                                       "set_heuristic",
+                                                       "load_image",
+                                                       "refresh"};
+
+/// A journal holds no rows, so it has no use for the other two.
+HOTROW_HOST_DEVICE constexpr bool is_journaled(OperationKind kind) {
+  return kind != OperationKind::peek && kind != OperationKind::refresh;
+}
 
 /// The kinds that count keys and learn from them.
 HOTROW_HOST_DEVICE constexpr bool is_lookup(OperationKind kind) {

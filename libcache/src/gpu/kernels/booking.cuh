@@ -15,14 +15,19 @@ __device__ inline void report(const Operation& operation, const Fault& fault) {
   if (kind.load(kAcquire) != Fault::Kind::none) return;
   operation.fault->position = fault.position;
   operation.fault->value = fault.value;
+  operation.fault->operation = operation.kind;
+  operation.fault->table = fault.table;
   kind.store(fault.kind, kRelease);
 }
 
 __device__ inline void report_out_of_range(const Operation& operation, const Turn& turn) {
   if (turn.known.first_out_of_range == 0 || !operation.reports_out_of_range) return;
   const std::uint32_t position = ~turn.known.first_out_of_range;
+  const std::uint32_t table = steps::partition_point(
+      operation.table_end_count,
+      [&](std::uint32_t index) { return position < operation.table_ends[index]; });
   report(operation, {Fault::Kind::key_out_of_range, operation.first_position + position,
-                     operation.keys[position]});
+                     operation.keys[position], operation.kind, table});
 }
 
 __device__ inline void report_fetches(const Route& route, Turn& turn) {
@@ -46,7 +51,7 @@ __device__ inline void count(const Operation& operation, Turn& turn) {
 __device__ inline void write_record(const Operation& operation, Turn& turn,
                                     steps::JournalHeader& header) {
   JournalRing& ring = turn.books.journal;
-  if (ring.words == nullptr || operation.kind == OperationKind::peek) return;
+  if (ring.words == nullptr || !is_journaled(operation.kind)) return;
   header.sequence = ring.next_sequence++;
   if (!turn.journals()) return;
   header.nanoseconds = nanoseconds() - turn.started;

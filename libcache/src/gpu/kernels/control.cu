@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   } else {
     copy_block(metadata, control.block, control.block_bytes);
   }
-  if (control.kind == OperationKind::load_image) {
+  if (control.kind == OperationKind::load_image || control.kind == OperationKind::refresh) {
     turn.sync_grid();
     fill_slots(control);
   }

@@ -211,7 +211,7 @@ struct Turn {
     const std::uint64_t words =
         steps::journal_record_words(operation.table_end_count, operation.key_count, offsets);
     const bool fits = ring.head - ring.tail + words <= ring.capacity;
-    record_words = fits && operation.kind != OperationKind::peek ? words : 0;
+    record_words = fits && is_journaled(operation.kind) ? words : 0;
     if (!fits) return;
     record_start = ring.head % ring.capacity;
     started = nanoseconds();
