@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from support import cached
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -14,10 +15,6 @@ from hotrow.torch import CachedEmbedding, CachedEmbeddingBag, CachedEmbeddingBag
 
 OFFSETS = [0, 0, 7, 7, 300, 301]
 PADDING = 2
-
-
-def cached(module, weights, device="cpu", **options):
-    return module.from_pretrained(weights, capacity=128, device=device, **options)
 
 
 def draw(shape, device="cpu", rows=1000):

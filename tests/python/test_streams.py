@@ -1,4 +1,5 @@
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -94,3 +95,54 @@ def test_graphs_and_plain_calls_run_side_by_side(weights):
         for input, output in zip(inputs, [*outputs, plain], strict=True):
             assert torch.equal(output.cpu(), weights[input.cpu()])
     assert module.table.stats()["batches"] == 3 * 3 * 200
+
+
+@pytest.mark.parametrize("warm_up", [False, True])
+def test_waiting_does_not_ruin_a_capture(weights, warm_up):
+    module = CachedEmbedding(weights, capacity=64)
+    keys, stream = torch.arange(100, device="cuda"), torch.cuda.Stream()
+    module(keys)
+    if warm_up:
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            module(keys)
+    torch.cuda.synchronize()
+    weights.add_(1)
+    graph = torch.cuda.CUDAGraph()
+    with ThreadPoolExecutor(1) as other, torch.cuda.graph(graph, stream=stream):
+        rows = module(keys).to(module.weight.dtype)
+        other.submit(module.table.wait).result()
+        rows = rows + module(keys)
+    graph.replay()
+    assert torch.equal(rows.cpu(), 2 * weights[:100])
+
+    weights.add_(1)
+    module.table.refresh()
+    with pytest.raises(RuntimeError, match="CUDA graph"):
+        weights.share_memory_()
+    graph.replay()
+    assert torch.equal(rows.cpu(), 2 * weights[:100])
+
+
+def test_a_write_on_the_current_stream_comes_before_the_lookup(weights):
+    on_gpu = weights.cuda()
+    module = CachedEmbedding(on_gpu, capacity=64)
+    keys = torch.arange(32, device="cuda")
+    module(keys)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(DELAY_CYCLES)
+        on_gpu.add_(1)
+        assert torch.equal(module(keys).cpu(), weights[:32] + 1)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+@pytest.mark.parametrize(("home", "current"), [(1, 0), (0, 1)])
+def test_weights_on_a_gpu_that_is_not_the_current_one(weights, home, current):
+    keys, rows = torch.arange(32, device=f"cuda:{home}"), weights.to(f"cuda:{home}")
+    with torch.cuda.device(current):
+        module = CachedEmbedding(rows, capacity=64)
+        assert torch.equal(module(keys), rows[:32])
+        rows.add_(1)
+        assert torch.equal(module(keys), rows[:32])
+        assert torch.cuda.current_device() == current

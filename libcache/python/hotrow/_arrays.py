@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -50,6 +51,48 @@ def new_array(like: Any, shape: Sequence[int], dtype: str, *, zeroed: bool = Fal
     if isinstance(like, np.ndarray):
         return getattr(np, maker)(shape, dtype)
     raise TypeError(f"with keys of type {type(like).__name__}, pass out=")
+
+
+def classify(array: object) -> tuple[bool, bool]:
+    """Whether it is a tensor, and whether of a class that keeps its elements in its own way."""
+    torch = library_of(array, "torch", "Tensor")
+    if torch is None:
+        return False, False
+    dispatch = type(array).__torch_dispatch__  # type: ignore[attr-defined]
+    return True, dispatch is not torch.Tensor.__torch_dispatch__
+
+
+def plain_tensor(tensor: Any, field: str, may_copy: bool) -> Any:
+    """A tensor whose memory holds these elements. That of a wrapper or lazy view does not."""
+    torch = sys.modules["torch"]
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
+        raise TypeError(f"{field} must be a dense tensor, not a sparse, nested or quantized one")
+    if tensor.is_meta:
+        raise ValueError(f"{field} is on the meta device, so it has no elements")
+    is_wrapper = classify(tensor)[1]
+    if is_wrapper or tensor.is_neg() or tensor._is_zerotensor():
+        if not may_copy:
+            kind = f"a {type(tensor).__name__}" if is_wrapper else "a lazy view"
+            raise TypeError(f"{field} must be a plain tensor, not {kind}")
+        plain = torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+        plain.copy_(tensor.detach())
+        return plain
+    if not torch._C._has_storage(tensor):
+        raise TypeError(f"{field} has no memory of its own, as under torch.vmap or torch.func.grad")
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    end = tensor.storage_offset() + sum((size - 1) * stride for size, stride in steps) + 1
+    if tensor.numel() and end * tensor.itemsize > tensor.untyped_storage().nbytes():
+        raise ValueError(f"the storage of {field} has been freed or shrunk")
+    return tensor.detach()
+
+
+def to_capsule(array: Any, stream: int) -> object:
+    """Exports an array for use on its library's current stream."""
+    if torch := library_of(array, "torch", "Tensor"):
+        # Unlike `__dlpack__`, this takes a tensor of a GPU that is not the current one.
+        return torch.utils.dlpack.to_dlpack(array)
+    with array.device if library_of(array, "cupy", "ndarray") else nullcontext():
+        return array.__dlpack__(stream=stream or 1)
 
 
 def current_stream(array: Any) -> tuple[int, bool]:

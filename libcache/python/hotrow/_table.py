@@ -1,23 +1,32 @@
+import copy
+import functools
 import json
 import math
-import operator
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hotrow import _core
-from hotrow._arrays import Array, ArrayT, gpu_of, new_array, shape_of
+from hotrow._arrays import Array, ArrayT, library_of, new_array, shape_of
+from hotrow._lifetime import TableLifetime, changing, to_json
 from hotrow._services import Recording, Server
-from hotrow._weights import Path, Source, Weights
+from hotrow._weights import Path, Source
 
 _ONLY_TABLE = "default"
 
 
-def _to_json(settings: Mapping[str, Any]) -> str:
-    return json.dumps(settings, default=operator.index)
+def _dtype_name(dtype: Any) -> str:
+    if library_of(dtype, "torch", "dtype"):
+        return str(dtype).removeprefix("torch.")
+    return dtype if isinstance(dtype, str) else np.dtype(dtype).name
+
+
+def _in_memory(rows: Any) -> Any:
+    """So that a copy does not pass for a mapped file."""
+    return np.asarray(rows) if isinstance(rows, np.memmap) else rows
 
 
 def _by_name(value: Any) -> Mapping[str, Any]:
@@ -26,7 +35,7 @@ def _by_name(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {_ONLY_TABLE: value}
 
 
-class Table:
+class Table(TableLifetime):
     """A cache of rows, for any number of threads and streams.
 
     Arrays are PyTorch's, CuPy's or NumPy's, and are never copied or converted. If all of a call's
@@ -57,24 +66,16 @@ class Table:
         In place of `weights`, `store` is the URL of a table in Valkey or Redis, behind a second
         cache of `host_cache_size` bytes. Its calls always wait, and raise SourceError if it fails.
         """
-        self._weights = {
-            name: Weights(source, writable=writable) for name, source in _by_name(weights).items()
-        }
-        ids = _by_name(sparse_ids)
-        if unknown := ids.keys() - self._weights.keys():
+        sources, ids = _by_name(weights), _by_name(sparse_ids)
+        if unknown := ids.keys() - sources.keys():
             raise ValueError(f"sparse_ids are given for {sorted(unknown)}, which have no weights")
-        tables = [(name, held.rows, ids.get(name)) for name, held in self._weights.items()]
-        if tables and (gpu := gpu_of(tables[0][1])) is not None:
-            settings.setdefault("device_id", gpu)
-        config_file = None if config is None else os.fspath(config)
-        host_size = None if host_cache_size is None else str(host_cache_size)
-        self._core = _core.Table(
-            tables, writable, engine, config_file, _to_json(settings), store, host_size
-        )
-        writes_through = bool(tables or store) and not self.config["disable_uvm_update"]
+        if "value_dtype" in settings:
+            settings["value_dtype"] = _dtype_name(settings["value_dtype"])
+        options = {"engine": engine, "store": store, "host_cache_size": host_cache_size}
+        super().__init__(sources, ids, writable, options, config, settings)
+        writes_through = bool(sources or store) and not self.config["disable_uvm_update"]
         self._refuses_updates = writes_through and not writable
 
-        self.names = tuple(self._weights)
         self.engine = self._core.engine
         #: The element type and the length of a row as it is stored.
         self.dtype = self._core.dtype
@@ -131,7 +132,9 @@ class Table:
             bags = (shape[0] - 1,)
         elif mode != "concatenate":
             bags = bags[:-1]
-        pooled: ArrayT = new_array(keys, (*bags, self.dim), dtype) if out is None else out
+        pooled: ArrayT = (
+            new_array(keys, (*bags, self.dim), _dtype_name(dtype)) if out is None else out
+        )
         if math.prod(shape_of(pooled, "out")[:-1]) != math.prod(bags):
             raise ValueError(f"out has the shape {tuple(pooled.shape)}, not {(*bags, self.dim)}")
         self._core.pool(keys, pooled, mode, offsets, weights, keys_per_table)
@@ -168,10 +171,6 @@ class Table:
         """Empties the cache alone. Waits."""
         self._core.clear()
 
-    def wait(self) -> None:
-        """Blocks until all calls so far have finished. Replays of a graph are not calls."""
-        self._core.wait()
-
     def flush(self) -> None:
         """Waits, and then writes the changed rows of mapped weights back to their files."""
         self.wait()
@@ -187,16 +186,10 @@ class Table:
         stats: dict[str, Any] = json.loads(self._core.stats())
         return stats
 
-    @property
-    def config(self) -> dict[str, Any]:
-        """Every config key, as it is now."""
-        config: dict[str, Any] = json.loads(self._core.config())
-        return config
-
     def set_heuristic(self, kind: str | None = None, **parameters: float | str) -> None:
         """Changes what is named, also for graphs that are already captured. Waits."""
         changes = parameters if kind is None else {"kind": kind, **parameters}
-        self._core.set_heuristic(_to_json(changes))
+        self._core.set_heuristic(to_json(changes))
 
     def set_host_threads(self, threads: int | Literal["auto"]) -> None:
         self._core.set_host_threads(-1 if threads == "auto" else threads)
@@ -207,11 +200,15 @@ class Table:
 
     def load(self, path: Path) -> dict[str, int]:
         """Fills the cache with a saved file's keys, and their rows from the weights. Waits."""
+        self._core.check_weights()
         return self._core.load(os.fspath(path))
 
     def record(self, path: Path, *, overwrite: bool = False) -> Recording:
         """Starts to write every operation to a trace for `hotrow replay`."""
-        return Recording(self, self._core, os.fspath(path), overwrite)
+        with changing:
+            self.wait()
+            self._recordings.append(Recording(self, self._core, os.fspath(path), overwrite))
+            return self._recordings[-1]
 
     def serve(
         self,
@@ -226,26 +223,56 @@ class Table:
         `tcp` (with `token`) and `metrics` (for Prometheus) are PORT or HOST:PORT.
         """
         path = _core.default_socket_path() if socket is None else os.fspath(socket)
-        return Server(self, _core.Server(self._core, path, str(tcp), token, str(metrics)), path)
+        start = functools.partial(_core.Server, self._core, path, str(tcp), token, str(metrics))
+        with changing:
+            self._catch_up()
+            self._require_open()
+            server = Server(self, start(), path)
+            self._servers.append((server, start))
+            return server
 
     def __repr__(self) -> str:
-        capacity = self.stats()["capacity"]
-        return f"<hotrow.Table: {capacity} rows of {self.width} {self.dtype} on {self.engine}>"
+        state = "closed"
+        if not self.closed:
+            state = "inherited" if self.engine == "gpu" and not self._core.uses_gpu else ""
+        size = f"{state}," if state else f"{self.stats()['capacity']}"
+        return f"<hotrow.Table: {size} rows of {self.width} {self.dtype} on {self.engine}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the weights, in memory, and the settings. Its cache starts empty."""
+        self.wait()
+        weights = {
+            name: self._watches[name].tied() if name in self._watches else _in_memory(held.rows)
+            for name, held in self._weights.items()
+        }
+        return self._copier(), (weights,)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        self.wait()
+        weights: dict[str, Any] = {}
+        for name, held in self._weights.items():
+            watch = self._watches.get(name)
+            if isinstance(held.rows, np.memmap) and not held.rows.flags.writeable:
+                weights[name] = held.rows  # Neither table can change it, and it may be huge.
+            elif watch and (watch.follows or watch.tied() is not watch.rows):
+                weights[name] = copy.deepcopy(watch.tied(), memo)
+            else:
+                weights[name] = copy.deepcopy(_in_memory(held.rows), memo)
+        return self._copier()(weights)
+
+    def _copier(self) -> Callable[..., Self]:
+        ids, settings = self._ids_and_settings()
+        return functools.partial(
+            type(self), writable=self._writable, sparse_ids=ids, **self._options, **settings
+        )
 
     def _rows_for(self, keys: ArrayT, *, zeroed: bool) -> ArrayT:
         shape = (*shape_of(keys, "keys"), self.width)
         rows: ArrayT = new_array(keys, shape, self.dtype, zeroed=zeroed)
         return rows
 
-    def _index_of(self, name: str | None) -> int:
-        if name is None and len(self.names) <= 1:
-            return 0
-        if name not in self.names:
-            raise ValueError(f"name must be one of {list(self.names)}, not {name!r}")
-        return self.names.index(name)
-
-    def _require_writable(self) -> None:
-        if self._refuses_updates:
+    def _require_writable(self, *, for_weights: bool = False) -> None:
+        if self._refuses_updates or (for_weights and not self._writable):
             raise ValueError(
                 "the weights are borrowed read-only; pass writable=True to change them"
             )

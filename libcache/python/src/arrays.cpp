@@ -1,6 +1,7 @@
 #include "arrays.hpp"
 
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
 
 #include <algorithm>
 #include <array>
@@ -9,12 +10,11 @@
 #include <numeric>
 #include <utility>
 
+#include "gil.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr std::array<std::pair<Dtype, Element>, 4> kFloats{{{Dtype::float32, {kDLFloat, 32}},
                                                             {Dtype::float16, {kDLFloat, 16}},
@@ -26,22 +26,44 @@ void require_type(bool holds, const Parts&... message) {
   if (!holds) throw nb::type_error(concat(message...).c_str());
 }
 
-/// PyTorch's table of C functions, which describes a tensor without a Python call or an allocation.
-const DLPackExchangeAPI* exchange_api_of(nb::handle object) {
-  static nb::handle last_type;  // Guarded by the GIL, like `last_api`.
-  static const DLPackExchangeAPI* last_api = nullptr;
+nb::object helper(const char* name) { return nb::module_::import_("hotrow._arrays").attr(name); }
+
+/// What is the same for all arrays of one Python type.
+struct ArrayType {
+  nb::handle type;
+  /// PyTorch's table of C functions, which describes a tensor without a Python call or an
+  /// allocation. Null for other arrays, and for tensors whose class keeps the elements elsewhere.
+  const DLPackExchangeAPI* api = nullptr;
+  bool is_tensor = false;
+};
+
+ArrayType type_of(nb::handle object) {
+  static std::array<ArrayType, 4> recent;  // Guarded by the GIL.
   const nb::handle type = object.type();
-  if (type.is(last_type)) return last_api;
-  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
-  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
-  const auto* api = static_cast<const DLPackExchangeAPI*>(nb::borrow<nb::capsule>(capsule).data());
-  if (api->header.version.major != DLPACK_MAJOR_VERSION ||
-      api->dltensor_from_py_object_no_sync == nullptr) {
-    return nullptr;
+  for (const ArrayType& known : recent) {
+    if (known.type.is(type)) return known;
   }
-  last_api = api;
-  std::exchange(last_type, type.inc_ref()).dec_ref();
-  return api;
+  const auto [is_tensor, is_wrapper] =
+      enter_python([&] { return nb::cast<std::pair<bool, bool>>(helper("classify")(object)); });
+  ArrayType found{.type = type.inc_ref(), .is_tensor = is_tensor};
+  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  if (is_tensor && !is_wrapper && PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") != 0) {
+    const auto* api =
+        static_cast<const DLPackExchangeAPI*>(nb::borrow<nb::capsule>(capsule).data());
+    if (api->header.version.major == DLPACK_MAJOR_VERSION &&
+        api->dltensor_from_py_object_no_sync != nullptr) {
+      found.api = api;
+    }
+  }
+  std::ranges::rotate(recent, recent.end() - 1);
+  std::exchange(recent.front(), found).type.dec_ref();
+  return found;
+}
+
+/// Whether a tensor's elements are the negatives of what its memory holds.
+bool is_negated(nb::handle tensor) {
+  static const nb::handle name = PyUnicode_InternFromString("is_neg");
+  return enter_python([&] { return tensor.attr(name)().is(Py_True); });
 }
 
 }  // namespace
@@ -163,39 +185,56 @@ MemorySpace Arguments::space_on(std::string_view field, int device_type, int dev
 }
 
 Array Arguments::view(std::string_view field, nb::handle object, bool written) {
-  const DLPackExchangeAPI* api = exchange_api_of(object);
-  if (api == nullptr) return keep(field, object, written);
+  const DLPackExchangeAPI* api = type_of(object).api;
+  if (api == nullptr || is_negated(object)) return hold(field, object, written, !written);
   DLTensor tensor;
-  if (api->dltensor_from_py_object_no_sync(object.ptr(), &tensor) != 0) throw nb::python_error();
+  if (api->dltensor_from_py_object_no_sync(object.ptr(), &tensor) != 0) {
+    PyErr_Clear();  // The other way names the cause.
+    return hold(field, object, written, !written);
+  }
+  const auto axes = static_cast<std::size_t>(tensor.ndim);
+  const std::span<const std::int64_t> shape(tensor.shape, axes);
+  // A view of a storage without memory has its offset for an address.
+  constexpr std::uintptr_t kLowestAddress = std::uintptr_t{4} << 20;
+  if (std::bit_cast<std::uintptr_t>(tensor.data) < kLowestAddress &&
+      std::ranges::count(shape, 0) == 0) {
+    return hold(field, object, written, !written);
+  }
   const MemorySpace space = space_on(field, tensor.device.device_type, tensor.device.device_id);
   if (space == MemorySpace::device && !stream_) {
     void* stream = nullptr;
     if (api->current_work_stream(kDLCUDA, device_id_, &stream) != 0) throw nb::python_error();
     stream_ = {static_cast<Stream>(stream), true};
   }
-  const auto axes = static_cast<std::size_t>(tensor.ndim);
   return {field,
           static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
           {tensor.dtype.code, tensor.dtype.bits},
           space,
-          {tensor.shape, axes},
+          shape,
           {tensor.strides, axes}};
 }
 
-Array Arguments::keep(std::string_view field, nb::handle object, bool written) {
+Array Arguments::hold(std::string_view field, nb::handle object, bool written, bool may_copy) {
+  return enter_python([&] {
+    if (!type_of(object).is_tensor) return hold_exported(field, object, written);
+    const nb::object tensor = helper("plain_tensor")(object, field, may_copy);
+    return hold_exported(field, tensor, false);
+  });
+}
+
+Array Arguments::hold_exported(std::string_view field, nb::handle object, bool written) {
   require_type(nb::hasattr(object, "__dlpack_device__"), field,
                " must be a PyTorch, CuPy or NumPy array, not ", nb::inst_name(object).c_str());
   const auto [type, id] = nb::cast<std::pair<int, int>>(object.attr("__dlpack_device__")());
   const MemorySpace space = space_on(field, type, id);
+  if (space == MemorySpace::device && !stream_) {
+    const auto [address, lasts] =
+        nb::cast<std::pair<std::uintptr_t, bool>>(helper("current_stream")(object));
+    stream_ = {std::bit_cast<Stream>(address), lasts};
+  }
   nb::object exporter = nb::borrow(object);
-  if (space == MemorySpace::device) {
-    if (!stream_) {
-      const auto [address, lasts] = nb::cast<std::pair<std::uintptr_t, bool>>(
-          nb::module_::import_("hotrow._arrays").attr("current_stream")(object));
-      stream_ = {std::bit_cast<Stream>(address), lasts};
-    }
-    const auto address = std::bit_cast<std::uintptr_t>(stream_->stream);
-    exporter = object.attr("__dlpack__")("stream"_a = address == 0 ? 1 : address);
+  if (space == MemorySpace::device || type_of(object).is_tensor) {
+    exporter = helper("to_capsule")(object, std::bit_cast<std::uintptr_t>(stream().stream));
   }
   nb::ndarray<nb::ro> array;
   require_type(nb::try_cast(exporter, array, false), field,

@@ -70,7 +70,9 @@ class Arguments {
   Array output(std::string_view field, nb::handle object) { return view(field, object, true); }
 
   /// Keeps the memory alive as long as `*this`, even if the object lets go of it.
-  Array keep(std::string_view field, nb::handle object, bool written);
+  Array keep(std::string_view field, nb::handle object, bool written) {
+    return hold(field, object, written, false);
+  }
 
   CallerStream stream() const { return stream_.value_or(CallerStream{}); }
   bool touches_device() const { return stream_.has_value(); }
@@ -79,6 +81,9 @@ class Arguments {
 
  private:
   Array view(std::string_view field, nb::handle object, bool written);
+  /// With `may_copy`, a tensor whose memory does not hold its elements is evaluated into a new one.
+  Array hold(std::string_view field, nb::handle object, bool written, bool may_copy);
+  Array hold_exported(std::string_view field, nb::handle object, bool written);
   MemorySpace space_on(std::string_view field, int device_type, int device_id);
 
   int device_id_;

@@ -3,48 +3,84 @@
 #include <nanobind/nanobind.h>
 
 #include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
 
 #include "arrays.hpp"
+#include "gil.hpp"
 #include "hotrow/table.hpp"
 #include "lanes.hpp"
+#include "running_calls.hpp"
 
 namespace hotrow::python {
 
-/// `hotrow._core.Table`.
-struct BoundTable {
-  BoundTable(Arguments weights, Element element, Table made)
-      : weights(std::move(weights)),
-        element(element),
-        device_id(made.config().device_id),
-        table(std::move(made)),
-        lanes(table) {}
+/// `hotrow._core.Table`. The GIL guards its own state. `table` and `lanes` are empty while it is
+/// closed, so reach them through `use`.
+class BoundTable {
+ public:
+  /// A Python function without arguments, and what it returns while the weights are unchanged.
+  using Probe = std::pair<nb::object, nb::object>;
 
-  /// Runs `operation(context)` without the GIL, on the stream that `arguments` name.
+  BoundTable(Arguments weights, Element element, Table made);
+
+  /// `catch_up` is called when a probe differs or the table is closed. It brings the table up to
+  /// date and returns True, or returns False if the table is closed for good.
+  void watch(std::vector<Probe> probes, nb::object catch_up);
+  /// Has the table catch up with its weights, if they have changed.
+  void check_weights();
+
+  /// For the garbage collector: a probe holds a tensor, whose hooks may lead back to the table.
+  static int visit_probes(PyObject* self, visitproc visit, void* arg);
+
+  /// Returns `work()`, run without the GIL while the table stays open.
+  template <class Work>
+  auto use(Work work) {
+    begin_call();
+    const ReleasedGil released;
+    const std::unique_ptr<RunningCalls, decltype([](RunningCalls* calls) { calls->end(); })> call(
+        &calls_);
+    return work();
+  }
+
+  /// Runs `operation(context)` on the stream that `arguments` name.
   template <class Operation>
   void run(const Arguments& arguments, std::size_t keys, Operation operation) {
-    const nb::gil_scoped_release released;
-    lanes.run(arguments.stream(), keys, [&](Context& context) {
-      operation(context);
-      // The work has finished, so a bad key is reported by the call that brought it.
-      if (arguments.touches_host()) context.wait();
-    });
+    check_weights();
+    use([&] { lanes.run(arguments.stream(), keys, arguments.touches_host(), operation); });
   }
 
-  /// Runs `operation(context)` without the GIL, after all earlier calls and before all later ones.
+  /// Runs `operation(context)` after all earlier calls and before all later ones.
   template <class Operation>
   void run_between_calls(Operation operation) {
-    const nb::gil_scoped_release released;
-    lanes.wait();
-    lanes.run({}, 0, [&](Context& context) {
-      operation(context);
-      context.wait();
-    });
+    use([&] { lanes.run_after_all(operation); });
   }
 
-  Arguments weights;
+  bool is_open() const { return open_; }
+  /// Waits for the calls in progress, and lets go of the cache and the weights.
+  void close();
+  /// Continues as `other`, a new table with the same format, which is left closed.
+  void reopen_as(BoundTable& other);
+
   /// Of the arrays that hold stored rows.
-  Element element;
-  int device_id;
+  const Element element;
+  const EngineKind engine;
+  const int device_id;
+  const std::size_t backing_tables;
+
+ private:
+  void begin_call();
+  void catch_up();
+
+  Arguments weights_;
+  bool open_ = true;
+  HomeProcess home_;
+  RunningCalls calls_;
+  std::shared_ptr<const std::vector<Probe>> probes_;
+  nb::object catch_up_;
+
+ public:
+  // Last, since they must end before the weights.
   Table table;
   Lanes lanes;
 };

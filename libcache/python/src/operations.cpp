@@ -19,7 +19,7 @@ struct Call {
         arguments(self.device_id),
         table_ends(std::move(keys_per_table)),
         keys(arguments.input("keys", key_array).indices(), table_ends) {
-    const std::size_t tables = std::max<std::size_t>(self.table.backing().size(), 1);
+    const std::size_t tables = std::max<std::size_t>(self.backing_tables, 1);
     if (table_ends.empty() && tables == 1) return;
     std::partial_sum(table_ends.begin(), table_ends.end(), table_ends.begin());
     require(table_ends.size() == tables && table_ends.back() == keys.size(),

@@ -1,17 +1,21 @@
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
 
 #include "bound_table.hpp"
 #include "hotrow/io/config_file.hpp"
+#include "hotrow/memory/copy.hpp"
 #include "hotrow/memory/residency.hpp"
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/hash.hpp"
 #include "hotrow/spec/text.hpp"
 #include "hotrow/tiers/row_source.hpp"
 #include "store.hpp"
@@ -47,27 +51,57 @@ void move_to_huge_pages(ConstRows rows) {
   madvise(first, bytes, kCollapse);
 }
 
+/// Removes a size from the settings, and returns it as text.
+std::optional<std::string> take_size(json& settings, const char* key) {
+  const json size = settings.value(key, json());
+  settings.erase(key);
+  if (size.is_null()) return std::nullopt;
+  return size.is_string() ? size.get<std::string>() : size.dump();
+}
+
+/// A share of the weights always gives a cache, however few rows they have.
+void set_size(Config& config, const std::optional<std::string>& bytes,
+              const std::optional<std::string>& rows, std::size_t table_rows) {
+  const auto whole_sets = [](std::size_t count) {
+    return std::max<std::size_t>((count + kWays - 1) / kWays, 1) * kWays;
+  };
+  const auto is_share = [](const std::string& size) { return size.find('%') != std::string::npos; };
+  if (bytes || rows) config.cache_size = config.capacity = 0;
+  const std::size_t row_bytes = config.row_size_in_bytes;
+  if (bytes) config.cache_size = parse_size("cache_size", *bytes, table_rows * row_bytes);
+  if (rows) config.capacity = parse_size("capacity", *rows, table_rows);
+  if (rows && is_share(*rows)) config.capacity = whole_sets(config.capacity);
+  if (bytes && !rows && is_share(*bytes)) {
+    const Geometry least = make_geometry(kWays, config.seed, table_rows);
+    if (config.cache_size < kWays * row_bytes + metadata_bytes(least)) {
+      config.capacity = whole_sets(std::exchange(config.cache_size, 0) / row_bytes);
+    }
+  }
+  require(config.cache_size != 0 || config.capacity != 0,
+          "the cache needs a size: give cache_size in bytes, such as \"4GiB\" or \"10%\", or "
+          "capacity in rows");
+}
+
 void make_table(BoundTable* place, const std::vector<Weights>& tables, bool writable,
                 std::string_view engine, const std::optional<std::string>& config_file,
                 std::string_view settings_text, const std::optional<std::string>& store,
                 const std::optional<std::string>& host_cache_size) {
   Config config = config_file ? io::load_config(*config_file) : Config{};
   json settings = io::parse_document(settings_text);
-  const json size = settings.value("cache_size", json());
-  settings.erase("cache_size");
-  if (!size.is_null() || settings.contains("capacity")) config.cache_size = config.capacity = 0;
+  const std::optional<std::string> cache_size = take_size(settings, "cache_size");
+  const std::optional<std::string> capacity = take_size(settings, "capacity");
   from_json(settings, config);
 
   TableOptions options{.engine = parse_engine_kind(engine)};
   if (host_cache_size) options.host_cache_size = parse_size("host_cache_size", *host_cache_size);
   if (store) {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     options.source = open_store(*store, config);
   }
   Arguments kept(config.device_id);
   Arguments copied(config.device_id);
   Element element = Element::of(config.value_dtype);
-  std::size_t table_bytes = 0;
+  std::size_t table_rows = 0;
   for (const auto& [name, rows, ids] : tables) {
     const Array weights = kept.keep("weights", rows, writable);
     require(weights.shape.size() == 2, "weights must have 2 axes, not ", weights.shape.size());
@@ -75,19 +109,19 @@ void make_table(BoundTable* place, const std::vector<Weights>& tables, bool writ
     BackingTable& table = options.backing.emplace_back(weights.rows(weights.shape.front(), element),
                                                        writable, Indices{}, name);
     if (!ids.is_none()) table.sparse_ids = copied.input("sparse_ids", ids).indices();
-    table_bytes += table.rows.count * table.rows.row_bytes;
+    table_rows += table.rows.count;
     if (config.row_size_in_bytes == 0) config.row_size_in_bytes = table.rows.row_bytes;
   }
   if (config.value_dtype == Dtype::unknown) config.value_dtype = element.dtype();
   require_storable(element, config.value_dtype);
-  if (!size.is_null()) {
-    const std::string text = size.is_string() ? size.get<std::string>() : size.dump();
-    config.cache_size = parse_size("cache_size", text, table_bytes);
+  for (const BackingTable& table : options.backing) {
+    require(table.rows.count != 0, "weights of table '", table.name, "' have no rows");
   }
+  set_size(config, cache_size, capacity, table_rows);
 
   Table table = [&] {
-    const nb::gil_scoped_release released;
-    if (kept.touches_device()) synchronize(kept.stream().stream);
+    const ReleasedGil released;
+    if (kept.touches_device()) wait_for_stream(config.device_id, kept.stream().stream);
     if ((options.engine == EngineKind::automatic || options.engine == EngineKind::gpu) &&
         gpu_available()) {
       for (const BackingTable& backing : options.backing) move_to_huge_pages(backing.rows);
@@ -97,11 +131,11 @@ void make_table(BoundTable* place, const std::vector<Weights>& tables, bool writ
   new (place) BoundTable(std::move(kept), element, std::move(table));
 }
 
-std::string stats_of(const BoundTable& self) {
-  const TableStatus status = self.table.status();
+std::string stats_of(const Table& table) {
+  const TableStatus status = table.status();
   json stats{{"hit_rate", status.counters.hit_rate()},
              {"resident_rows", status.resident_rows},
-             {"capacity", self.table.capacity()},
+             {"capacity", table.capacity()},
              {"half_life", status.half_life},
              {"host_threads", status.host_threads},
              {"rows_moved_by_threads", status.rows_moved_by_threads},
@@ -109,21 +143,25 @@ std::string stats_of(const BoundTable& self) {
   for_each_counter([&](const char* name, auto counter) { stats[name] = status.counters.*counter; });
   for (std::size_t index = 0; index < status.tables.size(); ++index) {
     const TableCounters& counters = status.tables[index];
-    stats["tables"][self.table.backing()[index].name] = {{"hits", counters.hits},
-                                                         {"misses", counters.misses},
-                                                         {"fetched_rows", counters.fetched_rows}};
+    stats["tables"][table.backing()[index].name] = {{"hits", counters.hits},
+                                                    {"misses", counters.misses},
+                                                    {"fetched_rows", counters.fetched_rows}};
   }
   if (status.tiers) {
     json& tiers = stats["tiers"];
-    tiers = {{"source", self.table.source()->description()}, {"on_track", status.tiers->on_track}};
+    tiers = {{"source", table.source()->description()}, {"on_track", status.tiers->on_track}};
     for_each_tier_count(
         [&](const char* name, auto count, bool) { tiers[name] = *status.tiers.*count; });
   }
   return stats.dump();
 }
 
+Config config_of(BoundTable& self) {
+  return self.use([&] { return self.table.config(); });
+}
+
 void set_heuristic(BoundTable& self, std::string_view changes) {
-  Heuristic heuristic = self.table.config().heuristic;
+  Heuristic heuristic = config_of(self).heuristic;
   from_json(io::parse_document(changes), heuristic);
   self.run_between_calls([&](Context& context) { context.set_heuristic(heuristic); });
 }
@@ -140,36 +178,89 @@ nb::bytearray resident_keys(BoundTable& self, std::size_t table) {
   return nb::bytearray(keys.data(), keys.size() * sizeof(std::int64_t));
 }
 
+/// `weights` tell the stream on which those in GPU memory were written.
+void refresh(BoundTable& self, const std::vector<nb::handle>& weights) {
+  Arguments arguments(self.device_id);
+  for (const nb::handle rows : weights) arguments.input("weights", rows);
+  self.use([&] {
+    if (arguments.touches_device()) wait_for_stream(self.device_id, arguments.stream().stream);
+    self.lanes.run_after_all([](Context& context) { context.refresh(); });
+  });
+}
+
+/// The int64 ids of one backing table's rows, if it has any.
+nb::bytearray sparse_ids(BoundTable& self, std::size_t table) {
+  require(table < self.backing_tables, "there is no table ", table);
+  const std::string ids = self.use([&] {
+    const Indices& held = self.table.backing()[table].sparse_ids;
+    return std::string(reinterpret_cast<const char*>(held.data), held.size * held.width);
+  });
+  return nb::bytearray(ids.data(), ids.size());
+}
+
+/// A hash of every row and id of the backing tables.
+std::uint64_t digest_of(const Table& table) {
+  constexpr std::size_t kBytesAtOnce = std::size_t{4} << 20;
+  std::uint64_t digest = 0;
+  std::string bytes;
+  for (const BackingTable& backing : table.backing()) {
+    for (const ConstRows& rows : {backing.rows, rows_of(backing.sparse_ids)}) {
+      for (std::size_t first = 0; first < rows.count;) {
+        const std::size_t count = std::min(kBytesAtOnce / rows.row_bytes, rows.count - first);
+        bytes.resize(count * rows.row_bytes);
+        const Rows packed{reinterpret_cast<std::byte*>(bytes.data()), count, rows.row_bytes,
+                          rows.row_bytes, MemorySpace::host};
+        copy(rows.slice(first, count), packed, nullptr);
+        digest = random_bits(digest, std::hash<std::string>{}(bytes));
+        first += count;
+      }
+    }
+  }
+  return digest;
+}
+
 }  // namespace
 
 nb::class_<BoundTable> bind_table(nb::module_& module) {
   using namespace nb::literals;
   using Self = BoundTable;
-  const nb::call_guard<nb::gil_scoped_release> released;
-  return nb::class_<BoundTable>(module, "Table")
+  static const PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void*>(Self::visit_probes)},
+                                      {0, nullptr}};
+  return nb::class_<BoundTable>(module, "Table", nb::type_slots(slots))
       .def("__init__", make_table, "tables"_a, "writable"_a, "engine"_a, "config_file"_a.none(),
            "settings"_a, "store"_a.none(), "host_cache_size"_a.none())
-      .def_prop_ro("engine", [](const Self& self) { return name_of(self.table.engine()); })
+      .def_prop_ro("engine", [](const Self& self) { return name_of(self.engine); })
+      .def_prop_ro(
+          "uses_gpu",
+          [](const Self& self) { return self.engine == EngineKind::gpu && gpu_available(); })
       .def_prop_ro("dtype", [](const Self& self) { return self.element.name(); })
-      .def_prop_ro("width",
-                   [](const Self& self) {
-                     return self.table.config().row_size_in_bytes * 8 / self.element.bits;
-                   })
+      .def_prop_ro(
+          "width",
+          [](Self& self) { return config_of(self).row_size_in_bytes * 8 / self.element.bits; })
       .def_prop_ro("dim",
-                   [](const Self& self) {
-                     const Config config = self.table.config();
+                   [](Self& self) {
+                     const Config config = config_of(self);
                      return elements_in_row(config.value_dtype, config.row_size_in_bytes);
                    })
-      .def("config", [](const Self& self) { return json(self.table.config()).dump(); })
-      .def("stats", stats_of, released)
+      .def("config", [](Self& self) { return json(config_of(self)).dump(); })
+      .def("stats", [](Self& self) { return self.use([&] { return stats_of(self.table); }); })
       .def("keys", resident_keys)
+      .def("sparse_ids", sparse_ids)
+      .def("digest", [](Self& self) { return self.use([&] { return digest_of(self.table); }); })
       .def("set_heuristic", set_heuristic)
-      .def(
-          "set_host_threads", [](Self& self, int threads) { self.table.set_host_threads(threads); },
-          released)
+      .def("set_host_threads",
+           [](Self& self, int threads) { self.use([&] { self.table.set_host_threads(threads); }); })
       .def("clear",
            [](Self& self) { self.run_between_calls([](Context& context) { context.clear(); }); })
-      .def("wait", [](Self& self) { self.lanes.wait(); }, released);
+      .def("refresh", refresh)
+      .def("wait", [](Self& self) { self.use([&] { self.lanes.wait(); }); })
+      .def("has_graphs",
+           [](Self& self) { return self.use([&] { return self.lanes.has_graphs(); }); })
+      .def("watch", &Self::watch)
+      .def("check_weights", &Self::check_weights)
+      .def_prop_ro("is_open", &Self::is_open)
+      .def("close", &Self::close)
+      .def("reopen_as", &Self::reopen_as);
 }
 
 }  // namespace hotrow::python

@@ -1,4 +1,5 @@
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -46,9 +47,7 @@ class CachedEmbeddingBagCollection(CachedModule):
             else dict.fromkeys(self.names, padding_idx)
         )
         self._check_names("padding_idx", given)
-        self._padding = [
-            self._checked_padding(given.get(name), weight) for name, weight in self._weights.items()
-        ]
+        self._padding = [self._checked_padding(given.get(name), name) for name in self.names]
 
     def forward(
         self,
@@ -73,10 +72,16 @@ class CachedEmbeddingBagCollection(CachedModule):
 
     def update(self, name: str, indices: Tensor, rows: Tensor) -> None:
         """Overwrites rows of one table, given as they are stored, in the cache and the weights."""
-        self._write(self.table.update, self.table._index_of(name), indices, rows)
+        self._write(self.table.update, name, indices, rows)
 
     def accumulate(self, name: str, indices: Tensor, deltas: Tensor) -> None:
-        self._write(self.table.accumulate, self.table._index_of(name), indices, deltas)
+        self._write(self.table.accumulate, name, indices, deltas)
+
+    def __getattr__(self, name: str) -> Any:
+        """`collection.user.weight`, since PyTorch's checkpoint tools follow state dict keys."""
+        if name in self.__dict__.get("names", ()):
+            return SimpleNamespace(weight=self._weight(name))
+        return super().__getattr__(name)
 
     def _check_names(self, field: str, named: Mapping[str, Any]) -> None:
         if unknown := [name for name in named if name not in self.names]:

@@ -1,24 +1,23 @@
 """What the modules share: the table, the options, updates and the state dict."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NoReturn, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.compiler import is_compiling
-from torch.jit import is_tracing
+from torch._C import _is_tracing, _len_torch_dispatch_stack
+from torch.compiler import is_compiling, is_dynamo_compiling
 
 from hotrow import Table
+from hotrow._table import _by_name, _dtype_name
 from hotrow._weights import Source
-from hotrow.torch._operator import look_up, look_up_operator, register
+from hotrow.torch._loading import counts_for, load_weight
+from hotrow.torch._operator import fingerprint, look_up, look_up_operator, register
 
 #: The table's `invalid_key`. PyTorch refuses -1, and int32 indices can hold this.
 NO_KEY = -(2**31)
 
 _PREPACKED = {8: "quint8_rowwise_f32", 4: "quint4_rowwise_f16"}
-_LOADED_AT_ONCE_BYTES = 64 << 20
 
 #: PyTorch's options that train or rewrite the weights, each with the one value that does not.
 _INFERENCE_ONLY = {"freeze": True, "max_norm": None, "scale_grad_by_freq": False, "sparse": False}
@@ -28,26 +27,31 @@ def refuse_gradients(cause: str) -> NoReturn:
     raise NotImplementedError(f"{cause} is not supported: hotrow computes no gradients")
 
 
-def _as_tensor(rows: Any) -> Tensor:
-    if isinstance(rows, Tensor):
-        return rows
-    if not isinstance(rows, np.ndarray):
-        return torch.from_dlpack(rows)
-    with warnings.catch_warnings(action="ignore"):  # That the array is read-only.
-        return torch.from_numpy(rows)
-
-
-def _engine_settings(device: torch.device | str | int | None) -> dict[str, Any]:
+def _engine_settings(device: torch.device | str | int | None, weights: Any) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    on_gpu = any(
+        rows.is_cuda if isinstance(rows, Tensor) else hasattr(rows, "__cuda_array_interface__")
+        for rows in _by_name(weights).values()
+    )
+    # Weights on a GPU decide which one serves them.
+    if not on_gpu and torch.cuda.is_initialized() and (current := torch.cuda.current_device()):
+        settings["device_id"] = current
     if device is None:
-        gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
-        return {"device_id": gpu} if gpu != 0 else {}
+        return settings
     device = torch.device(device)
     if device.type == "cpu":
         return {"engine": "cpu"}
     if device.type != "cuda":
         raise ValueError(f"device must be a CPU or CUDA device, not {device}")
     index = {} if device.index is None else {"device_id": device.index}
-    return {"engine": "gpu", **_engine_settings(None), **index}
+    return {"engine": "gpu", **settings, **index}
+
+
+def _output_dtype(dtype: torch.dtype | str) -> torch.dtype:
+    found = getattr(torch, _dtype_name(dtype), None)
+    if not isinstance(found, torch.dtype) or not found.is_floating_point:
+        raise ValueError(f"dtype must be a float type, such as torch.bfloat16, not {dtype!r}")
+    return found
 
 
 class CachedModule(nn.Module):
@@ -58,7 +62,7 @@ class CachedModule(nn.Module):
         weights: Source | Mapping[str, Source],
         *,
         bits: Literal[8, 4] | None = None,
-        dtype: torch.dtype | None = None,
+        dtype: torch.dtype | str | None = None,
         device: torch.device | str | int | None = None,
         **options: Any,
     ) -> None:
@@ -76,14 +80,10 @@ class CachedModule(nn.Module):
             if bits not in _PREPACKED:
                 raise ValueError(f"bits must be 8 or 4, not {bits}")
             options["value_dtype"] = _PREPACKED[bits]
-        self.table = Table(weights, invalid_key=NO_KEY, **{**_engine_settings(device), **options})
+        options = {**_engine_settings(device, weights), **options}
+        self.table = Table(weights, invalid_key=NO_KEY, **options)
         self.embedding_dim = self.table.dim
-
-        self._core = self.table._core
-        self._handle = register(self.table)
-        self._weights = {
-            name: _as_tensor(held.for_pytorch()) for name, held in self.table._weights.items()
-        }
+        self._attach()
         if self.table.config["value_dtype"] == "unknown":
             raise TypeError(
                 f"weights must be floats, not {self.table.dtype}; "
@@ -92,7 +92,7 @@ class CachedModule(nn.Module):
         self._stored_dtype: torch.dtype = getattr(torch, self.table.dtype)
         plain = self._stored_dtype.is_floating_point
         #: Of the output. `.half()` and the like change it, and leave the weights alone.
-        self.dtype = dtype or (self._stored_dtype if plain else torch.float32)
+        self.dtype = _output_dtype(dtype or (self._stored_dtype if plain else torch.float32))
 
     @classmethod
     def from_pretrained(cls, weights: Source | Mapping[str, Source], **options: Any) -> Self:
@@ -104,9 +104,27 @@ class CachedModule(nn.Module):
         self.table.flush()
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        if requires_grad:
+        """Applies to a subclass's own parameters. The weights never get gradients."""
+        if requires_grad and next(self.parameters(), None) is None:
             refuse_gradients("requires_grad")
-        return self
+        return super().requires_grad_(requires_grad)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        del state["_core"], state["_identity"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._attach()
+
+    def _attach(self) -> None:
+        self._core = self.table._core
+        self._identity = register(self.table)
+        for name in self.table.names:
+            self.table._watch(name)
+        # torch.fx has no other way for a module to say that it is a leaf. The class keeps its own.
+        self.__module__ = "torch.nn"
 
     def extra_repr(self) -> str:
         return repr(self.table)
@@ -120,38 +138,51 @@ class CachedModule(nn.Module):
         weights: Tensor | None = None,
         counts: Sequence[int] = (),
     ) -> Tensor:
-        if is_compiling():
+        if is_compiling() or type(keys) is not Tensor or _len_torch_dispatch_stack():
+            # Only a program that is exported may run in another process.
+            exported = is_compiling() and not is_dynamo_compiling()
+            name = fingerprint(self.table) if exported else ""
             rows: Tensor = look_up_operator(
-                self._handle, keys, mode, offsets, weights, counts, shape, self.dtype
+                keys, self._identity, name, mode, offsets, weights, counts, shape, self.dtype
             )
             return rows
-        if is_tracing():
+        if _is_tracing():
             raise NotImplementedError("torch.jit.trace is not supported; use torch.compile")
         # An operator's dispatch would cost more than the lookup.
         return look_up(self._core, keys, mode, offsets, weights, counts, shape, self.dtype)
 
-    def _write(self, write: Callable[..., None], index: int, indices: Tensor, rows: Tensor) -> None:
-        counts = [indices.numel() if other == index else 0 for other in range(len(self._weights))]
+    def _write(self, write: Callable[..., None], name: str, indices: Tensor, rows: Tensor) -> None:
+        counts = counts_for(self.table, name, indices.numel())
         write(indices.contiguous(), rows.detach().contiguous(), keys_per_table=counts)
 
-    def _checked_padding(self, padding_idx: int | None, weight: Tensor) -> int | None:
-        if padding_idx is None:
-            return None
-        if not -len(weight) <= padding_idx < len(weight):
-            raise ValueError(f"padding_idx {padding_idx} is not within {len(weight)} rows")
-        return padding_idx % len(weight)
+    def _weight(self, name: str) -> Tensor:
+        weight: Tensor = (
+            self.table._watches[name].rows if is_compiling() else self.table._weight(name)
+        )
+        return weight
+
+    def _checked_padding(self, padding_idx: int | None, name: str) -> int | None:
+        if padding_idx is None or self.table._sparse_ids(name) is not None:
+            return padding_idx
+        rows = len(self.table._watch(name).rows)
+        if not -rows <= padding_idx < rows:
+            raise ValueError(f"padding_idx {padding_idx} is not within {rows} rows")
+        return padding_idx % rows
 
     def _state_key(self, name: str) -> str:
         return f"{name}.weight"
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self.dtype = fn(torch.empty(0, dtype=self.dtype)).dtype
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         self.table.wait()
-        for name, weight in self._weights.items():
-            destination[prefix + self._state_key(name)] = weight.detach()
+        for name in self.table.names:
+            weight = self._weight(name) if keep_vars else self.table._watch(name).rows.detach()
+            destination[prefix + self._state_key(name)] = weight
+        super()._save_to_state_dict(destination, prefix, keep_vars)
 
     def _load_from_state_dict(
         self,
@@ -163,33 +194,23 @@ class CachedModule(nn.Module):
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        keys = [prefix + self._state_key(name) for name in self._weights]
-        unexpected_keys += [key for key in state_dict if key.startswith(prefix) and key not in keys]
-        for index, (key, weight) in enumerate(zip(keys, self._weights.values(), strict=True)):
+        # First, since it runs the pre-hooks, which may change the state dict.
+        super()._load_from_state_dict(
+            state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        )
+        names = {prefix + self._state_key(name): name for name in self.table.names}
+        unexpected_keys[:] = [key for key in unexpected_keys if key not in names]
+        assign = local_metadata.get("assign_to_params_buffers", False)
+        for key, name in names.items():
             if key not in state_dict:
                 missing_keys.append(key)
                 continue
             try:
-                self._load_weight(index, weight, state_dict[key])
-            except ValueError as error:
+                load_weight(self.table, name, state_dict[key], assign=assign)
+            except (TypeError, ValueError) as error:
                 error_msgs.append(f"{key}: {error}")
-
-    def _load_weight(self, index: int, weight: Tensor, loaded: Tensor) -> None:
-        """Loads by updates, so that the cache stays warm and other threads get whole rows."""
-        if loaded.shape != weight.shape or loaded.is_floating_point() != weight.is_floating_point():
-            raise ValueError(
-                f"{tuple(loaded.shape)} of {loaded.dtype} "
-                f"does not fit {tuple(weight.shape)} of {weight.dtype}"
-            )
-        self.table.wait()
-        step = max(1, _LOADED_AT_ONCE_BYTES // weight[0].nbytes)
-        for first in range(0, len(weight), step):
-            rows = loaded[first : first + step].detach().to(weight).contiguous()
-            if not torch.equal(
-                rows.view(torch.uint8), weight[first : first + step].view(torch.uint8)
-            ):
-                indices = torch.arange(first, first + len(rows), device=rows.device)
-                self._write(self.table.update, index, indices, rows)
+        # The state dict may be the weights' own memory, written in a way that shows in no version.
+        self.table.refresh()
 
 
 class SingleTableModule(CachedModule):
@@ -197,21 +218,33 @@ class SingleTableModule(CachedModule):
         if isinstance(weights, Mapping):
             raise TypeError("weights are several tables; use CachedEmbeddingBagCollection")
         super().__init__(weights, **options)
-        self.num_embeddings = len(self.weight)
-        self.padding_idx = self._checked_padding(padding_idx, self.weight)
+        (self._name,) = self.table.names
+        self.num_embeddings = len(self.table._watch(self._name).rows)
+        self.padding_idx = self._checked_padding(padding_idx, self._name)
 
     @property
     def weight(self) -> Tensor:
-        """The stored rows, once all updates have landed. Change them only through `update`."""
-        self.table.wait()
-        return next(iter(self._weights.values()))
+        """The stored rows, once all updates have landed. The next lookup sees writes to them."""
+        return self._weight(self._name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "weight":
+            super().__setattr__(name, value)
+            return
+        watch = self.table._watch(self._name)
+        if not isinstance(value, Tensor) or not watch.is_like(value):
+            rows = watch.rows
+            raise ValueError(
+                f"weight must be a tensor of {tuple(rows.shape)} {rows.dtype} on {rows.device}"
+            )
+        self.table._replace_weights(self._name, value)
 
     def update(self, indices: Tensor, rows: Tensor) -> None:
         """Overwrites rows, given as they are stored, in the cache and in the weights."""
-        self._write(self.table.update, 0, indices, rows)
+        self._write(self.table.update, self._name, indices, rows)
 
     def accumulate(self, indices: Tensor, deltas: Tensor) -> None:
-        self._write(self.table.accumulate, 0, indices, deltas)
+        self._write(self.table.accumulate, self._name, indices, deltas)
 
     def _state_key(self, name: str) -> str:
         return "weight"

@@ -1,6 +1,6 @@
 """A lookup on tensors: as a plain function, and as the operator that `torch.compile` sees."""
 
-import itertools
+import secrets
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -14,14 +14,48 @@ from hotrow import Table, _core
 COPY = "copy"
 
 _tables: weakref.WeakValueDictionary[int, Table] = weakref.WeakValueDictionary()
-_handles = itertools.count()
 
 
-def register(table: Table) -> int:
-    """An operator takes no objects, so it names the table by a number that is never used again."""
-    handle = next(_handles)
-    _tables[handle] = table
-    return handle
+def register(table: Table) -> Tensor:
+    """Returns a random number by which the operator, which takes no objects, finds the table.
+
+    As a tensor it is an input of compiled code, so that like modules share one compilation.
+    """
+    identity = secrets.randbits(63)
+    _tables[identity] = table
+    with torch.inference_mode(False):
+        return torch.tensor([identity], device="cpu")
+
+
+def fingerprint(table: Table) -> str:
+    """Names the table for other processes, by its format and a hash of all its rows."""
+    table.wait()
+    return f"{_format_of(table)}, hash {table._core.digest():016x}"
+
+
+def _format_of(table: Table) -> str:
+    rows = {name: weights.rows.shape[0] for name, weights in table._weights.items()}
+    return f"{rows} rows of {table.dim} {table.config['value_dtype']}"
+
+
+def _table_of(identity: int, wanted: str) -> Table:
+    if (table := _tables.get(identity)) is not None and not table.closed:
+        return table
+    alike = [
+        table
+        for table in set(_tables.values())
+        if not table.closed and wanted.startswith(_format_of(table))
+    ]
+    matches = [table for table in alike if fingerprint(table) == wanted]
+    if len(matches) == 1:
+        _tables[identity] = matches[0]
+        return matches[0]
+    if not wanted:
+        raise RuntimeError("the hotrow module of this program is closed, or not in this process")
+    raise RuntimeError(
+        f"this program needs one hotrow module with the weights that it was exported with "
+        f"({wanted}), but this process has {len(matches)}"
+    )
 
 
 def look_up(
@@ -35,7 +69,10 @@ def look_up(
     dtype: torch.dtype,
 ) -> Tensor:
     # The GPU returns rows to pinned memory several times as fast, and PyTorch recycles it.
-    out = keys.new_empty(shape, dtype=dtype, pin_memory=keys.is_cpu and table.engine == "gpu")
+    if keys.is_cpu and table.uses_gpu:
+        out = keys.new_empty(shape, dtype=dtype, pin_memory=True)
+    else:
+        out = keys.new_empty(shape, dtype=dtype)
     if mode == COPY:
         table.find(keys.contiguous(), out, None, keys_per_table)
     else:
@@ -45,23 +82,30 @@ def look_up(
     return out
 
 
-# A lookup changes what the cache holds, but no later result, so the operator counts as pure.
-@torch.library.custom_op("hotrow::look_up", mutates_args=())
-def look_up_operator(
-    handle: int,
-    keys: Tensor,
-    mode: str,
-    offsets: Tensor | None,
-    weights: Tensor | None,
-    keys_per_table: Sequence[int],
-    shape: Sequence[int],
-    dtype: torch.dtype,
-) -> Tensor:
-    table = _tables[handle]._core
-    return look_up(table, keys, mode, offsets, weights, keys_per_table, shape, dtype)
+# A lookup changes what the cache holds, but no later result, so the operator counts as pure. It
+# stays out of the compiler's CUDA graphs, whose replays would not look at `identity` or the
+# weights' version. Before PyTorch had a tag for that, an input on the CPU had the same effect.
+torch.library.define(
+    "hotrow::look_up",
+    "(Tensor keys, Tensor identity, str fingerprint, str mode, Tensor? offsets, Tensor? weights, "
+    "SymInt[] keys_per_table, SymInt[] shape, ScalarType dtype) -> Tensor",
+    tags=[
+        getattr(torch.Tag, tag)
+        for tag in ("pt2_compliant_tag", "cudagraph_unsafe")
+        if hasattr(torch.Tag, tag)
+    ],
+)
+look_up_operator = torch.ops.hotrow.look_up.default
 
 
-@look_up_operator.register_fake
-def _describe(handle: int, keys: Tensor, *arguments: Any) -> Tensor:
+def _run(keys: Tensor, identity: Tensor, wanted: str, *request: Any) -> Tensor:
+    return look_up(_table_of(int(identity), wanted)._core, keys, *request)
+
+
+def _describe(keys: Tensor, *arguments: Any) -> Tensor:
     *_, shape, dtype = arguments
     return keys.new_empty(shape, dtype=dtype)
+
+
+torch.library.impl("hotrow::look_up", "default", _run)
+torch.library.register_fake("hotrow::look_up", _describe)

@@ -1,0 +1,263 @@
+"""How a table borrows its weights, keeps up with them, and ends."""
+
+import contextlib
+import json
+import operator
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotrow import _core
+from hotrow._arrays import gpu_of, library_of
+from hotrow._services import Recording, Server
+from hotrow._weights import Path, Source, Weights
+
+if TYPE_CHECKING:
+    from hotrow._watch import TensorWatch
+
+#: Held while any table catches up with its weights, lets go of them or closes. Lookups take it only
+#: to wait for that.
+changing = threading.RLock()
+os.register_at_fork(
+    before=changing.acquire, after_in_parent=changing.release, after_in_child=changing.release
+)
+
+
+def to_json(settings: Mapping[str, Any]) -> str:
+    return json.dumps(settings, default=operator.index)
+
+
+def _call_weakly(method: Callable[[], Any], otherwise: Any) -> Callable[[], Any]:
+    """So that a table ends with its last reference."""
+    reference = weakref.WeakMethod(method)
+    return lambda: otherwise if (alive := reference()) is None else alive()
+
+
+class TableLifetime:
+    """The base of `Table`. Each lookup probes the weights in C++, and may call `_catch_up`."""
+
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        ids: Mapping[str, Any],
+        writable: bool,
+        options: Mapping[str, Any],
+        config: Path | None,
+        settings: dict[str, Any],
+    ) -> None:
+        tensors: dict[str, Any] = {}
+        for name, source in sources.items():
+            if library_of(source, "torch", "Tensor"):
+                from hotrow._watch import give_version
+
+                tensors[name] = give_version(source)  # type: ignore[arg-type]
+        self._weights = {
+            name: Weights(tensors.get(name, source), writable=writable)
+            for name, source in sources.items()
+        }
+        for held in self._weights.values():
+            if (gpu := gpu_of(held.rows)) is not None:
+                settings.setdefault("device_id", gpu)
+        self._writable = writable
+        self._options = options
+        self._core = self._make_core(ids, config, settings)
+
+        self.names = tuple(sources)
+        #: Whether `close` has been called.
+        self.closed = False
+        self._process = os.getpid()
+        self._recordings: list[Recording] = []
+        self._servers: list[tuple[Server, Callable[[], _core.Server]]] = []
+        #: While the table has let go of its weights: the ids and settings to go on with.
+        self._suspended: tuple[dict[str, Any], dict[str, Any]] | None = None
+        self._unreported: _core.DataError | None = None
+        self._watches: dict[str, TensorWatch] = {}
+        for name, tensor in tensors.items():
+            self._watch(name, tensor)
+        self._publish_probes()
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Every config key, as it is now."""
+        config: dict[str, Any] = json.loads(self._core.config())
+        return config
+
+    def refresh(self) -> None:
+        """Rereads the resident rows, after a write to the weights that hotrow cannot see. Waits.
+
+        Such are writes through NumPy, CuPy, a raw pointer or another process.
+        """
+        with changing:
+            self._catch_up(refresh=True)
+            self._require_open()
+
+    def wait(self) -> None:
+        """Blocks until all calls so far have finished. Replays of a graph are not calls."""
+        self._core.check_weights()
+        self._core.wait()
+
+    def close(self) -> None:
+        """Ends its servers and recordings, flushes, frees the cache and lets go of the weights.
+
+        Calls in progress finish first, and later ones raise ValueError.
+        """
+        with changing, contextlib.ExitStack() as steps:
+            if self.closed:
+                return
+            is_maker = self._process == os.getpid()
+            if is_maker:  # A forked child leaves the files to its parent.
+                for held in self._weights.values():
+                    steps.callback(held.flush)
+            steps.callback(self._end)
+            for server, _ in self._servers:
+                steps.callback(server.close)
+            for recording in self._recordings:
+                steps.callback(recording.stop)
+            if is_maker and self._core.is_open:
+                self.wait()
+
+    def __enter__(self) -> Self:
+        self._require_open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _index_of(self, name: str | None) -> int:
+        if name is None and len(self.names) <= 1:
+            return 0
+        if name not in self.names:
+            raise ValueError(f"name must be one of {list(self.names)}, not {name!r}")
+        return self.names.index(name)
+
+    def _ids_and_settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return {name: self._sparse_ids(name) for name in self.names}, self.config
+
+    def _sparse_ids(self, name: str) -> NDArray[np.int64] | None:
+        ids = self._core.sparse_ids(self._index_of(name))
+        return np.frombuffer(ids, np.int64) if ids else None
+
+    def _make_core(
+        self, ids: Mapping[str, Any], config: Path | None, settings: Mapping[str, Any]
+    ) -> _core.Table:
+        options = self._options
+        return _core.Table(
+            [(name, held.rows, ids.get(name)) for name, held in self._weights.items()],
+            self._writable,
+            options["engine"],
+            None if config is None else os.fspath(config),
+            to_json(settings),
+            options["store"],
+            None if options["host_cache_size"] is None else str(options["host_cache_size"]),
+        )
+
+    def _watch(self, name: str, source: Any = None) -> "TensorWatch":
+        """The rows as PyTorch sees them. From the first call on, its writes are noticed."""
+        from hotrow._watch import TensorWatch
+
+        with changing:
+            if name not in self._watches:
+                self._require_open()
+                pause = _call_weakly(self._paused, contextlib.nullcontext())
+                self._watches[name] = TensorWatch(self._weights[name], source, pause)
+                if source is None:
+                    self._publish_probes()
+            return self._watches[name]
+
+    def _weight(self, name: str) -> Any:
+        self.wait()
+        with changing:
+            weight = self._watch(name).weight()
+            self._catch_up()
+            return weight
+
+    def _replace_weights(self, name: str, tensor: Any) -> None:
+        with changing:
+            self._watch(name).replace(tensor)
+            self._catch_up()
+
+    def _publish_probes(self) -> None:
+        probes = [probe for watch in self._watches.values() for probe in watch.probes()]
+        self._core.watch(probes, _call_weakly(self._catch_up, False))
+
+    def _catch_up(self, *, refresh: bool = False) -> bool:
+        """Makes the cache agree with the weights. Returns False if the table is closed."""
+        with changing:
+            if self.closed:
+                return False
+            watches = self._watches.values()
+            for watch in watches:
+                watch.poll()
+            if any(watch.moved for watch in watches):
+                self._suspend()
+            if self._suspended:
+                self._resume(*self._suspended)
+            elif refresh or any(watch.stale for watch in watches):
+                self._core.refresh([held.rows for held in self._weights.values()])
+            for watch in watches:
+                watch.stale = False
+            # Only now, so that no other thread's lookup gets ahead of the refresh.
+            self._publish_probes()
+            if error := self._unreported:
+                self._unreported = None
+                raise error
+            return True
+
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator[None]:
+        """Lets go of the weights' memory for a while. Other threads' calls wait."""
+        with changing:
+            self._suspend()
+            yield
+            if not self._unreported:
+                with contextlib.suppress(ValueError):  # The next call raises it, if it still holds.
+                    self._catch_up()
+
+    def _suspend(self) -> None:
+        if not self._core.is_open:
+            return
+        if self._core.has_graphs():
+            raise RuntimeError(
+                "the weights cannot move while a CUDA graph reads them; delete the graph first"
+            )
+        try:
+            self._core.wait()
+        except _core.DataError as error:
+            self._unreported = error
+        is_maker = self._process == os.getpid()
+        self._servers = [pair for pair in self._servers if is_maker and pair[0]._drop.alive]
+        for server, _ in self._servers:
+            server.close()
+        while self._recordings and is_maker:
+            if (recording := self._recordings.pop())._finish.alive:
+                warnings.warn(f"the weights moved, which ends {recording.path}", stacklevel=1)
+                recording.stop()
+        self._suspended = self._ids_and_settings()
+        self._core.close()
+
+    def _resume(self, ids: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+        """Makes a new cache, over the memory that the weights are in now."""
+        for name, watch in self._watches.items():
+            if watch.moved:
+                self._weights[name] = Weights(watch.rows, writable=self._writable)
+                watch.settle(self._weights[name])
+        self._core.reopen_as(self._make_core(ids, None, settings))
+        self._suspended = None
+        for server, start in self._servers:
+            Server.__init__(server, self, start(), server.socket)
+
+    def _end(self) -> None:
+        self.closed = True
+        self._core.close()
+        self._weights, self._watches, self._suspended = {}, {}, None
+        self._publish_probes()
+
+    def _require_open(self) -> None:
+        if self.closed:
+            raise ValueError("the table is closed")
