@@ -242,7 +242,11 @@ TEST_SUITE("gpu") {
     mprotect(page, 4096, PROT_READ);
     const ConstRows rows{static_cast<std::byte*>(page), 1024, 4, 4, host};
     CHECK_THROWS_AS(HostMapping(rows, true), GpuError);
-    CHECK(read_through(HostMapping(rows, false), 0) == 42);
+    if (can_map_read_only(0)) {
+      CHECK(read_through(HostMapping(rows, false), 0) == 42);
+    } else {
+      CHECK_THROWS_WITH(HostMapping(rows, false), doctest::Contains("mapped read-only"));
+    }
     munmap(page, 4096);
   }
 }

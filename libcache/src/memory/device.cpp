@@ -4,6 +4,11 @@
 #include "hotrow/spec/error.hpp"
 
 #if HOTROW_CUDA
+#include <cuda.h>
+
+#include <atomic>
+#include <vector>
+
 #include "hotrow/memory/cuda_check.hpp"
 #endif
 
@@ -25,6 +30,58 @@ const Devices& devices() {
   static const Devices found;
   return found;
 }
+
+template <class Function>
+Function* driver_function(const char* name) {
+  void* function = nullptr;
+  check_cuda(cudaGetDriverEntryPointByVersion(name, &function, CUDART_VERSION, cudaEnableDefault),
+             "loading the driver");
+  if (function == nullptr) throw GpuError(concat("the NVIDIA driver lacks ", name));
+  return reinterpret_cast<Function*>(function);
+}
+
+/// Switches devices by the driver's stack of contexts. Going back by cudaSetDevice would make a
+/// context, of hundreds of MiB, on a device that the thread may never have used.
+class ContextStack {
+ public:
+  /// Never destroyed, since static tables may end later.
+  static ContextStack& instance() {
+    static auto* const shared = new ContextStack;
+    return *shared;
+  }
+
+  void push(int device_id) {
+    require_gpu(device_id);
+    CUcontext context = primary_[device_id];
+    if (context == nullptr) {
+      CUdevice device = 0;
+      check(get_device_(&device, device_id));
+      check(retain_(&context, device));
+      primary_[device_id] = context;
+    }
+    check(push_(context));
+  }
+
+  void pop() const {
+    CUcontext popped = nullptr;
+    pop_(&popped);
+  }
+
+ private:
+  /// The runtime gives the driver's errors the same numbers.
+  static void check(CUresult result) {
+    check_cuda(static_cast<cudaError_t>(result), "selecting a device");
+  }
+
+  std::vector<std::atomic<CUcontext>> primary_ =
+      std::vector<std::atomic<CUcontext>>(devices().count);
+  decltype(&cuDeviceGet) get_device_ = driver_function<decltype(cuDeviceGet)>("cuDeviceGet");
+  decltype(&cuDevicePrimaryCtxRetain) retain_ =
+      driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
+  decltype(&cuCtxPushCurrent) push_ =
+      driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
+  decltype(&cuCtxPopCurrent) pop_ = driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
+};
 
 }  // namespace
 
@@ -60,12 +117,12 @@ DeviceScope::DeviceScope(int device_id) {
   int current = 0;
   check_cuda(cudaGetDevice(&current), "reading the current device");
   if (current == device_id) return;
-  check_cuda(cudaSetDevice(device_id), "selecting a device");
-  device_to_restore_ = current;
+  ContextStack::instance().push(device_id);
+  switched_ = true;
 }
 
 DeviceScope::~DeviceScope() {
-  if (device_to_restore_ >= 0) cudaSetDevice(device_to_restore_);
+  if (switched_) ContextStack::instance().pop();
 }
 
 OwnedStream::OwnedStream() {

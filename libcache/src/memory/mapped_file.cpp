@@ -15,12 +15,13 @@ std::optional<FilePosition> file_position_of(const void* address) {
     std::uint64_t first = 0, end = 0, offset = 0, major = 0, minor = 0, inode = 0;
     std::string permissions, path;
     char mark = 0;
-    std::istringstream(line) >> std::hex >> first >> mark >> end >> permissions >> offset >>
-        major >> mark >> minor >> std::dec >> inode >> path;
+    std::istringstream fields(line);
+    fields >> std::hex >> first >> mark >> end >> permissions >> offset >> major >> mark >> minor;
+    std::getline(fields >> std::dec >> inode >> std::ws, path);
     const bool is_device = path.starts_with("/dev/") && !path.starts_with("/dev/shm/");
     if (first > sought || inode == 0 || is_device) break;
     return FilePosition{
-        {major << 32 | minor, inode}, offset + (sought - first), permissions.ends_with('s')};
+        {major << 32 | minor, inode}, offset + (sought - first), permissions.ends_with('s'), path};
   }
   return std::nullopt;
 }

@@ -73,6 +73,13 @@ class Registry : public std::enable_shared_from_this<Registry> {
     if (status == cudaSuccess) return {first, true};
     if (!must_write) {
       cudaGetLastError();
+      int device = 0;
+      check_cuda(cudaGetDevice(&device), "reading the current device");
+      if (status == cudaErrorInvalidValue && !can_map_read_only(device)) {
+        throw GpuError(
+            "this GPU cannot read memory that is mapped read-only; map the file with "
+            "PROT_WRITE and MAP_PRIVATE, or copy the rows");
+      }
       status = cudaHostRegister(first, end - first, kFlags | cudaHostRegisterReadOnly);
     }
     check_cuda(status, must_write ? "mapping host memory to write" : "mapping host memory to read");
@@ -115,6 +122,18 @@ MemorySpace space_of([[maybe_unused]] const void* address) {
   }
 #endif
   return MemorySpace::host;
+}
+
+bool can_map_read_only([[maybe_unused]] int device_id) {
+  int supported = 1;
+#if HOTROW_CUDA
+  if (gpu_available()) {
+    check_cuda(
+        cudaDeviceGetAttribute(&supported, cudaDevAttrHostRegisterReadOnlySupported, device_id),
+        "reading the GPU's limits");
+  }
+#endif
+  return supported != 0;
 }
 
 HostMapping::HostMapping(ConstRows rows, [[maybe_unused]] bool writable)

@@ -18,7 +18,8 @@ bool gpu_lost_in_fork();
 /// Throws GpuError, naming the cause, unless that device can be used.
 void require_gpu(int device_id);
 
-/// Makes a device current in this thread until the scope ends. Does nothing without a GPU.
+/// Makes a device current in this thread until the scope ends, and starts CUDA on no other. Does
+/// nothing without a GPU.
 class DeviceScope {
  public:
   explicit DeviceScope(int device_id);
@@ -27,7 +28,7 @@ class DeviceScope {
   ~DeviceScope();
 
  private:
-  [[maybe_unused]] int device_to_restore_ = -1;
+  [[maybe_unused]] bool switched_ = false;
 };
 
 /// A stream of the current device that does not wait for the default stream. Null without a GPU.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 
 namespace hotrow {
@@ -13,6 +14,8 @@ struct FilePosition {
   std::uint64_t offset = 0;
   /// False if writing to the mapping makes private copies of its pages.
   bool shared = false;
+  /// Where the file is now. Another file, or none, is there if it has been deleted.
+  std::string path;
 };
 
 /// Empty for memory that no file backs, and for that of a device's driver.

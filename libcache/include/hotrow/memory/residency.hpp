@@ -12,6 +12,10 @@ namespace hotrow {
 /// `pinned` for as long as it is mapped.
 MemorySpace space_of(const void* address);
 
+/// Whether a HostMapping can cover pages that the process cannot write. Some GPUs and drivers lack
+/// this, and need such a file mapped with PROT_WRITE and MAP_PRIVATE.
+bool can_map_read_only(int device_id);
+
 inline ConstRows rows_of(Indices indices) {
   return {indices.data, indices.size, indices.width, indices.width, indices.space};
 }
