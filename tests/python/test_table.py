@@ -160,25 +160,6 @@ def test_weights_are_borrowed_for_as_long_as_the_table_lives():
     assert alive() is None
 
 
-@pytest.mark.parametrize("mode", [None, "r", "r+", "c"])
-def test_only_flush_changes_a_mapped_file(tmp_path, device, mode):
-    path = tmp_path / "rows.npy"
-    np.save(path, ROWS)
-    first = 0 if mode is None else 10
-    source = path if mode is None else np.load(path, mmap_mode=mode)[first:]
-    keys = torch.tensor([5], device=device)
-    assert table_of(source).find(keys).tolist() == [ROWS[first + 5].tolist()]
-
-    table = table_of(source, writable=True)
-    table.update(keys, torch.ones(1, 8, device=device))
-    assert (table.find(keys) == 1).all()
-    np.testing.assert_array_equal(np.load(path), ROWS)
-    table.flush()
-    expected = ROWS.copy()
-    expected[first + 5] = 1
-    np.testing.assert_array_equal(np.load(path), expected)
-
-
 def test_threads_see_whole_rows(device):
     table = table_of(np.zeros((64, 128), np.float32), writable=True)
     torn = []

@@ -1,4 +1,8 @@
 from collections.abc import Callable, Sequence
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hotrow._arrays import Array
 
@@ -12,11 +16,42 @@ class SourceError(RuntimeError): ...
 
 def gpu_available() -> bool: ...
 def default_socket_path() -> str: ...
+def can_map_read_only(device: int, /) -> bool: ...
+
+class View(Enum):
+    borrowed = 0
+    shared = 1
+    copied = 2
+
+class Writes(Enum):
+    never = 0
+    on_flush = 1
+    at_once = 2
+
+class WeightFile:
+    @staticmethod
+    def open(
+        address: int,
+        rows: int,
+        row_bytes: int,
+        stride: int,
+        view: View,
+        writes: Writes,
+        on_gpu: bool,
+        /,
+    ) -> WeightFile | None: ...
+    def bytes(self) -> NDArray[np.uint8]: ...
+    def private_bytes(self) -> NDArray[np.uint8]: ...
+    def check(self) -> None: ...
+    def equals_given(self) -> bool: ...
+    def note_direct_write(self) -> None: ...
+    def refresh(self, may_be_direct: bool, /) -> None: ...
+    def flush(self) -> None: ...
 
 class Table:
     def __init__(
         self,
-        tables: Sequence[tuple[str, Array, Array | None]],
+        tables: Sequence[tuple[str, Array, Array | None, WeightFile | None, tuple[int, int]]],
         writable: bool,
         engine: str,
         config_file: str | None,

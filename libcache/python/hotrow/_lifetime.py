@@ -1,6 +1,7 @@
 """How a table borrows its weights, keeps up with them, and ends."""
 
 import contextlib
+import functools
 import json
 import operator
 import os
@@ -57,9 +58,11 @@ class TableLifetime:
                 from hotrow._watch import give_version
 
                 tensors[name] = give_version(source)  # type: ignore[arg-type]
+        uses_gpu = options["engine"] in ("auto", "gpu") and _core.gpu_available()
+        gpu = operator.index(settings.get("device_id", 0)) if uses_gpu else None
+        self._borrow = functools.partial(Weights, writable=writable, gpu=gpu)
         self._weights = {
-            name: Weights(tensors.get(name, source), writable=writable)
-            for name, source in sources.items()
+            name: self._borrow(tensors.get(name, source)) for name, source in sources.items()
         }
         for held in self._weights.values():
             if (gpu := gpu_of(held.rows)) is not None:
@@ -101,6 +104,8 @@ class TableLifetime:
         """Blocks until all calls so far have finished. Replays of a graph are not calls."""
         self._core.check_weights()
         self._core.wait()
+        for held in self._weights.values():
+            held.check()
 
     def close(self) -> None:
         """Ends its servers and recordings, flushes, frees the cache and lets go of the weights.
@@ -120,7 +125,8 @@ class TableLifetime:
             for recording in self._recordings:
                 steps.callback(recording.stop)
             if is_maker and self._core.is_open:
-                self.wait()
+                self._core.check_weights()
+                self._core.wait()
 
     def __enter__(self) -> Self:
         self._require_open()
@@ -148,7 +154,10 @@ class TableLifetime:
     ) -> _core.Table:
         options = self._options
         return _core.Table(
-            [(name, held.rows, ids.get(name)) for name, held in self._weights.items()],
+            [
+                (name, held.backing, ids.get(name), held.file, held.storage)
+                for name, held in self._weights.items()
+            ],
             self._writable,
             options["engine"],
             None if config is None else os.fspath(config),
@@ -196,6 +205,12 @@ class TableLifetime:
                 watch.poll()
             if any(watch.moved for watch in watches):
                 self._suspend()
+            for name, held in self._weights.items():
+                watched = self._watches.get(name)
+                if not (watched and watched.moved):
+                    held.catch_up(
+                        self._suspend, by_pytorch=bool(watched and watched.stale), unseen=refresh
+                    )
             if self._suspended:
                 self._resume(*self._suspended)
             elif refresh or any(watch.stale for watch in watches):
@@ -245,7 +260,7 @@ class TableLifetime:
         """Makes a new cache, over the memory that the weights are in now."""
         for name, watch in self._watches.items():
             if watch.moved:
-                self._weights[name] = Weights(watch.rows, writable=self._writable)
+                self._weights[name] = self._borrow(watch.rows)
                 watch.settle(self._weights[name])
         self._core.reopen_as(self._make_core(ids, None, settings))
         self._suspended = None

@@ -6,7 +6,7 @@
 
 namespace hotrow::python {
 
-BoundTable::BoundTable(Arguments weights, Element element, Table made)
+BoundTable::BoundTable(BorrowedWeights::Owner weights, Element element, Table made)
     : element(element),
       engine(made.engine()),
       device_id(made.config().device_id),
@@ -61,7 +61,7 @@ void BoundTable::close() {
     const Table ended = std::move(table);
     lanes = {};
   }
-  weights_ = Arguments(device_id);
+  weights_.reset();
 }
 
 void BoundTable::reopen_as(BoundTable& other) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "arrays.hpp"
+#include "borrowed_weights.hpp"
 #include "gil.hpp"
 #include "hotrow/table.hpp"
 #include "lanes.hpp"
@@ -22,7 +23,7 @@ class BoundTable {
   /// A Python function without arguments, and what it returns while the weights are unchanged.
   using Probe = std::pair<nb::object, nb::object>;
 
-  BoundTable(Arguments weights, Element element, Table made);
+  BoundTable(BorrowedWeights::Owner weights, Element element, Table made);
 
   /// `catch_up` is called when a probe differs or the table is closed. It brings the table up to
   /// date and returns True, or returns False if the table is closed for good.
@@ -47,14 +48,25 @@ class BoundTable {
   template <class Operation>
   void run(const Arguments& arguments, std::size_t keys, Operation operation) {
     check_weights();
-    use([&] { lanes.run(arguments.stream(), keys, arguments.touches_host(), operation); });
+    use([&] {
+      const CallerStream caller = arguments.stream();
+      lanes.run(caller, keys, arguments.touches_host(),
+                [&](Context& context) { files().run(context, caller.stream, operation); });
+    });
   }
 
   /// Runs `operation(context)` after all earlier calls and before all later ones.
   template <class Operation>
   void run_between_calls(Operation operation) {
-    use([&] { lanes.run_after_all(operation); });
+    use([&] { run_after_all(operation); });
   }
+
+  /// These two are for use within `use`.
+  template <class Operation>
+  void run_after_all(Operation operation) {
+    lanes.run_after_all([&](Context& context) { files().run(context, nullptr, operation); });
+  }
+  WeightFiles& files() const { return weights_->files; }
 
   bool is_open() const { return open_; }
   /// Waits for the calls in progress, and lets go of the cache and the weights.
@@ -72,7 +84,7 @@ class BoundTable {
   void begin_call();
   void catch_up();
 
-  Arguments weights_;
+  BorrowedWeights::Owner weights_;
   bool open_ = true;
   HomeProcess home_;
   RunningCalls calls_;

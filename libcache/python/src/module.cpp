@@ -42,6 +42,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate, data_error.ptr());
   module.def("gpu_available", gpu_available);
 
+  bind_weight_file(module);
   nb::class_<BoundTable> table = bind_table(module);
   bind_operations(table);
   bind_admin(module, table);

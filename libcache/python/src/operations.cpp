@@ -33,6 +33,14 @@ struct Call {
     self.run(arguments, keys.size(), operation);
   }
 
+  template <class Operation>
+  void run_update(Operation operation) {
+    run([&](Context& context) {
+      const auto held = self.files().hold();
+      operation(context);
+    });
+  }
+
   BoundTable& self;
   Arguments arguments;
   Counts table_ends;
@@ -102,7 +110,7 @@ void insert(BoundTable& self, nb::handle keys, nb::handle rows, bool follow_heur
 void update(BoundTable& self, nb::handle keys, nb::handle rows, Counts counts) {
   Call call(self, keys, std::move(counts));
   const Rows values = call.stored_rows(call.arguments.input("rows", rows));
-  call.run([&](Context& context) { context.update(call.keys, values); });
+  call.run_update([&](Context& context) { context.update(call.keys, values); });
 }
 
 void accumulate(BoundTable& self, nb::handle keys, nb::handle deltas, Counts counts) {
@@ -110,7 +118,7 @@ void accumulate(BoundTable& self, nb::handle keys, nb::handle deltas, Counts cou
   const Array array = call.arguments.input("deltas", deltas);
   const Dtype dtype = array.float_dtype();
   const Rows values = array.rows(call.keys.size(), array.element);
-  call.run([&](Context& context) { context.update_accumulate(call.keys, values, dtype); });
+  call.run_update([&](Context& context) { context.update_accumulate(call.keys, values, dtype); });
 }
 
 void erase(BoundTable& self, nb::handle keys, Counts counts) {

@@ -4,9 +4,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
-#include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -26,8 +26,10 @@ namespace {
 
 using nlohmann::json;
 
-/// A name, the rows, and the sparse ids or None.
-using Weights = std::tuple<std::string, nb::object, nb::object>;
+/// A name, the rows, the sparse ids or None, the WeightFile or None, and the address and bytes of
+/// the host allocation that holds the rows.
+using Weights = std::tuple<std::string, nb::object, nb::object, nb::object,
+                           std::pair<std::uintptr_t, std::size_t>>;
 
 void require_storable(Element element, Dtype dtype) {
   const Element usual = Element::of(dtype);
@@ -35,20 +37,6 @@ void require_storable(Element element, Dtype dtype) {
   throw nb::type_error(concat("weights of value_dtype ", name_of(dtype), " must be ", usual.name(),
                               ", not ", element.name())
                            .c_str());
-}
-
-/// Host threads gather faster from huge pages, and pinning them is quicker, but PyTorch asks for
-/// none. Where the kernel cannot move the rows, they stay as they are.
-void move_to_huge_pages(ConstRows rows) {
-  constexpr int kCollapse = 25;  // MADV_COLLAPSE, from Linux 6.1.
-  constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
-  void* first = const_cast<std::byte*>(rows.data);
-  std::size_t bytes = rows.extent();
-  if (space_of(first) != MemorySpace::host) return;
-  if (std::align(kHugePageBytes, kHugePageBytes, first, bytes) == nullptr) return;
-  bytes -= bytes % kHugePageBytes;
-  madvise(first, bytes, MADV_HUGEPAGE);
-  madvise(first, bytes, kCollapse);
 }
 
 /// Removes a size from the settings, and returns it as text.
@@ -98,17 +86,23 @@ void make_table(BoundTable* place, const std::vector<Weights>& tables, bool writ
     const ReleasedGil released;
     options.source = open_store(*store, config);
   }
-  Arguments kept(config.device_id);
+  BorrowedWeights::Owner borrowed(new BorrowedWeights(config.device_id));
+  Arguments& kept = borrowed->arrays;
+  std::vector<WeightFile*> files;
+  std::vector<ConstRows> storages;
   Arguments copied(config.device_id);
   Element element = Element::of(config.value_dtype);
   std::size_t table_rows = 0;
-  for (const auto& [name, rows, ids] : tables) {
+  for (const auto& [name, rows, ids, file, storage] : tables) {
     const Array weights = kept.keep("weights", rows, writable);
     require(weights.shape.size() == 2, "weights must have 2 axes, not ", weights.shape.size());
     if (options.backing.empty()) element = weights.element;
     BackingTable& table = options.backing.emplace_back(weights.rows(weights.shape.front(), element),
                                                        writable, Indices{}, name);
     if (!ids.is_none()) table.sparse_ids = copied.input("sparse_ids", ids).indices();
+    files.push_back(nb::cast<WeightFile*>(borrowed->file_owners.emplace_back(file)));
+    const auto [address, bytes] = storage;
+    if (bytes != 0) storages.push_back({std::bit_cast<const std::byte*>(address), 1, bytes, bytes});
     table_rows += table.rows.count;
     if (config.row_size_in_bytes == 0) config.row_size_in_bytes = table.rows.row_bytes;
   }
@@ -124,11 +118,13 @@ void make_table(BoundTable* place, const std::vector<Weights>& tables, bool writ
     if (kept.touches_device()) wait_for_stream(config.device_id, kept.stream().stream);
     if ((options.engine == EngineKind::automatic || options.engine == EngineKind::gpu) &&
         gpu_available()) {
-      for (const BackingTable& backing : options.backing) move_to_huge_pages(backing.rows);
+      require_gpu(config.device_id);
+      for (const ConstRows& storage : storages) borrowed->pin(storage);
     }
+    borrowed->files = WeightFiles(files, options);
     return Table(config, options);
   }();
-  new (place) BoundTable(std::move(kept), element, std::move(table));
+  new (place) BoundTable(std::move(borrowed), element, std::move(table));
 }
 
 std::string stats_of(const Table& table) {
@@ -184,7 +180,7 @@ void refresh(BoundTable& self, const std::vector<nb::handle>& weights) {
   for (const nb::handle rows : weights) arguments.input("weights", rows);
   self.use([&] {
     if (arguments.touches_device()) wait_for_stream(self.device_id, arguments.stream().stream);
-    self.lanes.run_after_all([](Context& context) { context.refresh(); });
+    self.run_after_all([](Context& context) { context.refresh(); });
   });
 }
 
