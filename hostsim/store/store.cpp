@@ -49,7 +49,7 @@ void claim_or_refuse(store::ValkeySource& source) {
           " exists; --force replaces it, and --table names another");
 }
 
-void write_rows(TableFile& file, store::ValkeySource& source, const LoadOptions& options) {
+void write_rows(TableFile& file, store::TableLoad& load, const LoadOptions& options) {
   const std::size_t chunk = std::min(kChunkBytes / file.row_bytes(), kMostChunkRows);
   std::vector<std::int64_t> keys;
   for (std::uint64_t first = 0; first < file.rows(); first += chunk) {
@@ -60,7 +60,7 @@ void write_rows(TableFile& file, store::ValkeySource& source, const LoadOptions&
       std::iota(keys.begin(), keys.end(), first);
     }
     try {
-      source.write(keys, file.read(first, keys.size()));
+      load.write(keys, file.read(first, keys.size()));
     } catch (const SourceError& error) {
       throw SourceError(concat(error.what(), "; only ", first, " of ", file.rows(),
                                " rows are sure to be written, so load again with --force"));
@@ -72,8 +72,8 @@ void write_rows(TableFile& file, store::ValkeySource& source, const LoadOptions&
   }
 }
 
-std::uint64_t remove_other_rows(store::ValkeySource& source, std::uint64_t rows,
-                                std::optional<std::vector<std::int64_t>> kept) {
+std::uint64_t remove_other_rows(store::ValkeySource& source, store::TableLoad& load,
+                                std::uint64_t rows, std::optional<std::vector<std::int64_t>> kept) {
   if (kept) std::ranges::sort(*kept);
   std::uint64_t removed = 0;
   source.scan([&](std::span<const std::int64_t> page) {
@@ -81,7 +81,7 @@ std::uint64_t remove_other_rows(store::ValkeySource& source, std::uint64_t rows,
     std::erase_if(others, [&](std::int64_t key) {
       return kept ? std::ranges::binary_search(*kept, key) : static_cast<std::uint64_t>(key) < rows;
     });
-    source.remove(others);
+    load.remove(others);
     removed += others.size();
     return true;
   });
@@ -104,11 +104,12 @@ LoadedTable load_table(const std::string& path, const StoreName& name, const Loa
   }
   const auto source = connect(name);
   if (!options.force) claim_or_refuse(*source);
-  source->set_header(header);
-  write_rows(file, *source, options);
-  // Only now, so that a reader never misses a row that both tables have.
-  return {source->description(), header, file.rows(),
-          options.force ? remove_other_rows(*source, file.rows(), options.keys) : 0};
+  store::TableLoad load(*source, header);
+  write_rows(file, load, options);
+  const std::uint64_t removed =
+      options.force ? remove_other_rows(*source, load, file.rows(), options.keys) : 0;
+  load.finish();
+  return {source->description(), header, file.rows(), removed};
 }
 
 }  // namespace hotrow

@@ -43,7 +43,8 @@ struct LoadedTable {
   std::uint64_t removed_rows = 0;
 };
 
-/// Writes the rows of an npy file. Nothing is written unless the file is whole.
+/// Writes the rows of an npy file. Nothing is written unless the file is whole, and readers
+/// refuse the table until the load has ended.
 LoadedTable load_table(const std::string& path, const StoreName& name, const LoadOptions& options);
 
 }  // namespace hotrow

@@ -1,9 +1,14 @@
+import multiprocessing
 import shutil
 import socket
 import subprocess
+import threading
+import time
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from numpy.random import default_rng
 
 import hotrow
 
@@ -51,3 +56,70 @@ def test_a_table_reads_and_writes_a_store(server):
     process.wait()
     with pytest.raises(hotrow.SourceError, match="refused"):
         reader.find(np.array([5]))
+
+
+def set_header(url, *fields):
+    command = ["valkey-cli", "-p", str(urlsplit(url).port), "hset", "hotrow:default", *fields]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def test_a_table_checks_the_header_at_the_start_and_later(server):
+    _, url = server
+    set_header(url, "version", "1", "row_bytes", "16", "value_dtype", "float32")
+    table = hotrow.Table(store=url, capacity=64, writable=True)
+    table.update(np.arange(2), np.full((2, 4), 3, np.float32))
+    set_header(url, "value_dtype", "float16")
+    with pytest.raises(hotrow.SourceError, match="float16"):
+        table.find(np.arange(2))
+    with pytest.raises(hotrow.SourceError, match="float16"):
+        hotrow.Table(store=url, capacity=64, value_dtype="float32")
+    set_header(url, "version", "2", "load_started", "1")
+    with pytest.raises(hotrow.SourceError, match="incomplete"):
+        hotrow.Table(store=url, capacity=64)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_workers_get_right_and_fresh_rows(server):
+    _, url = server
+    options = {"capacity": 64, "row_size_in_bytes": 16, "value_dtype": "float32"}
+    table = hotrow.Table(store=url, engine="cpu", writable=True, **options)
+    rows = np.arange(20000, dtype=np.float32).reshape(-1, 4)
+    table.update(np.arange(len(rows)), rows)
+    fork = multiprocessing.get_context("fork")
+    cached = fork.Barrier(5, timeout=60)
+    done = threading.Event()
+    outcomes = set()
+
+    def finds_right_rows(random):
+        keys = random.integers(1, len(rows), 50)
+        return np.array_equal(table.find(keys), rows[keys])
+
+    def keep_busy():
+        random = default_rng(9)
+        while not done.is_set():
+            outcomes.add(finds_right_rows(random))
+
+    def work(seed):
+        random = default_rng(seed)
+        assert all(finds_right_rows(random) for _ in range(100))
+        for _ in range(5):
+            table.find(np.array([0]))
+        cached.wait()
+        while table.find(np.array([0]))[0, 0] != -1:
+            time.sleep(0.01)
+
+    busy = threading.Thread(target=keep_busy)
+    busy.start()
+    workers = [fork.Process(target=work, args=(seed,), daemon=True) for seed in range(4)]
+    try:
+        for worker in workers:
+            worker.start()
+        cached.wait()
+        table.update(np.array([0]), np.full((1, 4), -1, np.float32))
+        for worker in workers:
+            worker.join(60)
+    finally:
+        done.set()
+        busy.join()
+    assert [worker.exitcode for worker in workers] == [0] * 4
+    assert outcomes == {True}

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "hostsim/store/store.hpp"
 #include "hotrow/admin/client.hpp"
 #include "hotrow/spec/error.hpp"
 #include "store/server.hpp"
@@ -55,6 +56,26 @@ TEST_SUITE("valkey") {
     CHECK(server.cli("mget hotrow:default:2 hotrow:default:1 hotrow:swapped:2") ==
           "\n10000001\nijkl");
     CHECK(server.cli("hget hotrow:default row_bytes") == "8");
+  }
+
+  TEST_CASE("an interrupted load is refused until the table is loaded again") {
+    const Server server;
+    const TemporaryFolder folder;
+    const std::string table = folder.write("t.npy", numbered_table(70'000));
+    const Words load{"load", table, "--store", server.url()};
+    const Words replay{"replay", folder.write("ids", "1\n69999\n"), "--store", server.url()};
+    for (const bool force : {false, true}) {
+      Child loader([&] {
+        load_table(table, {server.url()},
+                   {.force = force, .on_progress = [](double) { raise(SIGKILL); }});
+        return 0;
+      });
+      CHECK(!loader.succeeded());
+      check_bad_input(replay, "incomplete");
+      check_bad_input(load, "--force");
+      report_of(load + Words{"--force"});
+      CHECK(report_of(replay)["source_hits"] == 2);
+    }
   }
 
   TEST_CASE("replay takes a trace's ids for the store's keys, and verifies against the store") {

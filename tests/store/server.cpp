@@ -115,7 +115,8 @@ std::string Server::cli(const std::string& words) const {
   return output_of("valkey-cli -s '" + folder_.path("socket") + "' " + words);
 }
 
-Cluster::Cluster() {
+Cluster::Cluster(std::vector<std::string> options, std::string port_option)
+    : options_(std::move(options)), port_option_(std::move(port_option)) {
   for (const char* slots : {"0 5460", "5461 10922", "10923 16383"}) {
     REQUIRE(add_node().cli(concat("cluster addslotsrange ", slots)) == "OK");
   }
@@ -124,8 +125,9 @@ Cluster::Cluster() {
 
 Server& Cluster::add_node() {
   const std::string bus_port = std::to_string(free_port());
-  Server& node = nodes.emplace_back(
-      std::vector<std::string>{"--cluster-enabled", "yes", "--cluster-port", bus_port});
+  std::vector<std::string> options = options_;
+  options.insert(options.end(), {"--cluster-enabled", "yes", "--cluster-port", bus_port});
+  Server& node = nodes.emplace_back(options, port_option_);
   node.cli(concat("cluster set-config-epoch ", nodes.size()));
   for (const Server& other : nodes) {
     if (&other != &node) other.cli(concat("cluster meet 127.0.0.1 ", node.port(), ' ', bus_port));

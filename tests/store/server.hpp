@@ -64,13 +64,18 @@ class Server {
 
 /// Three primaries that share the slots evenly.
 struct Cluster {
-  Cluster();
+  /// The arguments are those of each Server.
+  explicit Cluster(std::vector<std::string> options = {}, std::string port_option = "--port");
 
   /// A primary without slots.
   Server& add_node();
   void wait_until_ok() const;
 
   std::deque<Server> nodes;
+
+ private:
+  std::vector<std::string> options_;
+  std::string port_option_;
 };
 
 }  // namespace hotrow::test

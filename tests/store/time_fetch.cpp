@@ -41,7 +41,7 @@ void time_fetch(const char* url) {
   const Rows rows = rows_of(host_span(memory), kRowBytes);
   if (source.claim()) source.write(keys, rows);
   std::ranges::shuffle(keys, std::mt19937(1));
-  for (const std::size_t batch : {1024, 16384}) {
+  for (const std::size_t batch : {64, 1024, 16384}) {
     std::cout << "batches of " << batch << ": "
               << rows_per_second(source, keys, rows.slice(0, batch)) / 1e6 << " M rows/s\n";
   }

@@ -1,21 +1,20 @@
+#include <openssl/ssl.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <limits>
 #include <random>
 #include <thread>
 
-#include "cache/rig.hpp"
 #include "hostsim/replay/seeded_rows.hpp"
 #include "hostsim/verify/oracle.hpp"
-#include "hotrow/store/valkey_source.hpp"
-#include "store/server.hpp"
-
-#define CHECK_FAILS(expression, text) \
-  CHECK_THROWS_WITH_AS(expression, doctest::Contains(text), SourceError)
+#include "store/store_rig.hpp"
+#include "store/tls.hpp"
+#include "support/child.hpp"
 
 namespace hotrow::test {
 namespace {
@@ -23,24 +22,6 @@ namespace {
 using store::parse_store_url;
 
 constexpr std::size_t kRows = 3000;
-const Config kConfig{.capacity = 256, .row_size_in_bytes = 16, .value_dtype = Dtype::float32};
-
-std::shared_ptr<store::ValkeySource> connect(const std::string& url) {
-  return std::make_shared<store::ValkeySource>(parse_store_url(url));
-}
-
-Table table_on(const std::string& url) {
-  return Table(kConfig, {.engine = EngineKind::cpu, .source = connect(url)});
-}
-
-std::string failure_of(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const SourceError& error) {
-    return error.what();
-  }
-  return {};
-}
 
 /// Seeded lookups and writes on a tiered table, with an oracle that knows every write.
 class Traffic {
@@ -161,6 +142,45 @@ void check_restart_under_load(const std::string& url, Server& victim) {
   CHECK(traffic.table.size() > 0);
 }
 
+/// Signed by its own key. `name` is like `DNS:localhost`.
+struct Certificate {
+  explicit Certificate(const std::string& name) {
+    output_of(concat(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=", name,
+        " -addext subjectAltName=", name, " -out ", cert, " -keyout ", key));
+  }
+
+  TemporaryFolder folder;
+  std::string cert = folder.path("cert");
+  std::string key = folder.path("key");
+  std::vector<std::string> server_options{"--tls-cert-file",    cert, "--tls-key-file", key,
+                                          "--tls-ca-cert-file", cert, "--tls-cluster",  "yes"};
+  std::string identity = "?timeout_ms=30000&retries=0&cert=" + cert + "&key=" + key;
+};
+
+TEST_CASE("the system's root certificates are found where each system keeps them") {
+  const TemporaryFolder root;
+  CHECK(store::system_roots(root.path("")).empty());
+  for (const std::string file : {"etc/ssl/ca-bundle.pem", "etc/pki/tls/certs/ca-bundle.crt",
+                                 "etc/ssl/certs/ca-certificates.crt"}) {
+    std::filesystem::create_directories(std::filesystem::path(root.path(file)).parent_path());
+    const std::string written = root.write(file, "");
+    CHECK(store::system_roots(root.path("")) == written);
+  }
+}
+
+TEST_CASE("without ca, TLS trusts what the system does") {
+  const auto count_roots = [](const std::string& ca) {
+    const store::TlsContext context = store::make_tls_context({.tls = true, .ca_file = ca});
+    return sk_X509_OBJECT_num(X509_STORE_get0_objects(SSL_CTX_get_cert_store(context.get())));
+  };
+  if (store::system_roots().empty()) return;
+  CHECK(holds_in_child([&] {
+    unsetenv("SSL_CERT_FILE");
+    return count_roots("") == count_roots(store::system_roots());
+  }));
+}
+
 TEST_CASE("a store URL is read, and never quoted") {
   const store::StoreOptions options =
       parse_store_url("REDISS://ann:p%25@s/s@[::1]:7000/3?table=items&timeout_ms=50&retries=0");
@@ -197,14 +217,11 @@ TEST_SUITE("valkey") {
     server.cli("set hotrow:default:8 " + std::string(16, 'b'));
     CHECK(session.find({7, 8, kLeast}).rows == Values{row_of('b'), kUntouched, row_of('a')});
 
-    const auto cache_seven = [&] {
-      REQUIRE(eventually([&] { return session.find({7}).hits[0] && session.peek({7}).hits[0]; }));
-    };
-    cache_seven();
+    REQUIRE(gets_cached(session, 7));
     server.cli("set hotrow:t:7 " + std::string(16, 'c'));
     CHECK(eventually([&] { return session.find({7}).rows[0] == row_of('c'); }));
     for (const char* command : {"client kill type normal", "flushall"}) {
-      cache_seven();
+      REQUIRE(gets_cached(session, 7));
       server.cli(command);
       CHECK(eventually([&] { return session.peek({7}).hits[0] == 0; }));
     }
@@ -271,8 +288,12 @@ TEST_SUITE("valkey") {
              })
           .empty();
     }));
+    server.cli("client pause 60000 write");
+    CHECK(eventually([&] {
+      return failure_of([&] { session->accumulate({2}, {10}); }).ends_with("not sent again");
+    }));
+    server.cli("client unpause");
     server.signal(SIGSTOP);
-    CHECK_FAILS(session->accumulate({2}, {10}), "not sent again");
     CHECK_FAILS(session->find({2}), "no answer within 200 ms");
     CHECK(eventually([&] { return session->peek({1}).hits[0] == 0; }));
     server.signal(SIGCONT);
@@ -282,19 +303,13 @@ TEST_SUITE("valkey") {
   }
 
   TEST_CASE("an ACL user logs in over TLS, and no message shows the password") {
-    const TemporaryFolder folder;
-    const std::string cert = folder.path("cert");
-    const std::string key = folder.path("key");
-    output_of(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
-        "-addext subjectAltName=IP:127.0.0.1 -out " +
-        cert + " -keyout " + key);
-    const Server server(
-        {"--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", cert}, "--tls-port");
+    const Certificate certificate("IP:127.0.0.1");
+    const std::string& cert = certificate.cert;
+    const std::string& identity = certificate.identity;
+    const Server server(certificate.server_options, "--tls-port");
     server.cli(
         "acl setuser ann on '>secret' '~hotrow:default*' +hello +ping +mget +mset "
         "'+client|tracking'");
-    const std::string identity = "?timeout_ms=30000&retries=0&cert=" + cert + "&key=" + key;
     const std::string place = server.address() + identity + "&ca=" + cert;
     Traffic::fill("rediss://ann:secret@" + place);
     Traffic traffic("rediss://ann:secret@" + place);
@@ -314,6 +329,50 @@ TEST_SUITE("valkey") {
     server.cli("config set requirepass other");
     CHECK_FAILS(connect("rediss://" + place), "NOAUTH");
     CHECK_NOTHROW(connect("rediss://:other@" + place));
+  }
+
+  TEST_CASE("a TLS cluster that announces addresses is verified against the URL's name") {
+    const Certificate certificate("DNS:localhost");
+    const Cluster cluster(certificate.server_options, "--tls-port");
+    const std::string rest = concat(':', cluster.nodes[0].port(), certificate.identity);
+    const std::string url = "rediss://localhost" + rest + "&ca=" + certificate.cert;
+    put_rows(url, values_of(key_range(0, 100)));
+    CHECK(Session(table_on(url)).find(key_range(0, 100)).rows == values_of(key_range(0, 100)));
+    CHECK_FAILS(connect("rediss://127.0.0.1" + rest + "&ca=" + certificate.cert), "mismatch");
+
+    const Certificate stranger("DNS:elsewhere");
+    REQUIRE(cluster.nodes[1].cli("config set tls-cert-file " + stranger.cert + " tls-key-file " +
+                                 stranger.key) == "OK");
+    const std::string both =
+        stranger.folder.write("both", read_file(certificate.cert) + read_file(stranger.cert));
+    CHECK_FAILS(table_on(url + "&ca=" + both), "mismatch");
+
+    CHECK(holds_in_child([&] {
+      setenv("SSL_CERT_FILE", certificate.cert.c_str(), 1);
+      return failure_of([&] { connect("rediss://localhost" + rest); }).empty();
+    }));
+  }
+
+  TEST_CASE("a write that reaches a replica is sent again") {
+    const Server server;
+    const Server silent_primary;
+    silent_primary.signal(SIGSTOP);
+    const Table table = table_on(server.url() + "&retries=60");
+    Session session(table);
+    session.update({1}, {1});
+    for (const bool adds : {false, true}) {
+      server.cli("config resetstat");
+      REQUIRE(server.cli(concat("replicaof 127.0.0.1 ", silent_primary.port())) == "OK");
+      const std::jthread promoter([&] {
+        eventually(
+            [&] { return server.cli("info errorstats").find("READONLY") != std::string::npos; });
+        server.cli("replicaof no one");
+      });
+      adds ? session.accumulate({1}, {10}) : session.update({1}, {2});
+    }
+    CHECK(session.find({1}).rows == Values{12});
+    CHECK(
+        eventually([&] { return session.find({1}).hits[0] && table.status().tiers->flushes > 0; }));
   }
 
   TEST_CASE("a single node is killed and restarted under load") {

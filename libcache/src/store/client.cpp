@@ -10,7 +10,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostKeysInCommand = 128;
 constexpr std::size_t kCommandBytes = 64 << 10;
 constexpr std::size_t kWindowBytes = 2 << 20;
 constexpr unsigned kMostRedirects = 24;
@@ -18,7 +17,18 @@ constexpr unsigned kMostRedirects = 24;
 /// The server has not run the command, and expects to be able to soon.
 bool is_passing(std::string_view error) {
   return error.starts_with("CLUSTERDOWN ") || error.starts_with("LOADING ") ||
-         error.starts_with("MASTERDOWN ") || error.starts_with("BUSY ");
+         error.starts_with("MASTERDOWN ") || error.starts_with("BUSY ") ||
+         error.starts_with("NOREPLICAS ");
+}
+
+/// A write has reached a replica, and changed nothing. Redis 6 wraps the error of a script.
+bool is_read_only(std::string_view error) {
+  return error.starts_with("READONLY ") || error.find(" -READONLY ") != std::string_view::npos;
+}
+
+bool can_join(const Item& first, const Item& next) {
+  return !first.alone && !next.alone && !first.is_query && !next.is_query &&
+         first.slot == next.slot;
 }
 
 /// From `MOVED SLOT HOST:PORT` or its like. An empty host is the sender's.
@@ -37,8 +47,8 @@ class Round {
   Round(const KeyedCommand& command, std::vector<Address>& detours)
       : command_(command),
         detours_(detours),
-        keys_in_command_(std::clamp<std::size_t>(kCommandBytes / command.bytes_per_key, 1,
-                                                 kMostKeysInCommand)) {}
+        keys_in_command_(
+            std::clamp<std::size_t>(kCommandBytes / command.bytes_per_key, 1, command.most_keys)) {}
 
   void run(std::vector<Item>& items, const SlotMap& map, Session& session) {
     plan(items, map);
@@ -56,6 +66,7 @@ class Round {
   std::optional<std::pair<Address, std::string>> failure;
   /// A node that has said that a slot moved, and so has a newer map.
   std::optional<Address> informed;
+  std::vector<Address> replicas;
 
  private:
   struct Queue {
@@ -68,7 +79,7 @@ class Round {
     std::vector<Address> nodes = map.nodes;
     for (auto first = items.begin(); first != items.end(); ++request_count_) {
       auto end = first + 1;
-      while (end != items.end() && !first->alone && !end->alone && end->slot == first->slot &&
+      while (end != items.end() && can_join(*first, *end) &&
              static_cast<std::size_t>(end - first) < keys_in_command_) {
         ++end;
       }
@@ -83,10 +94,18 @@ class Round {
     }
   }
 
+  const Query* query_of(Items items) const {
+    return items.front().is_query ? &command_.queries[items.front().position] : nullptr;
+  }
+
   void write(std::size_t lane, std::string& out) const {
     const Items items = queues_[lane].requests[lanes_[lane].sent];
     if (items.front().asking) append_command(out, {"ASKING"});
-    command_.write(items, out);
+    if (const Query* query = query_of(items)) {
+      out += query->command;
+    } else {
+      command_.write(items, out);
+    }
   }
 
   bool read(std::size_t lane, const redisReply& reply) {
@@ -95,8 +114,10 @@ class Round {
     const Address& node = lanes_[lane].address;
     queue.asking_answered = items.front().asking && !queue.asking_answered;
     if (queue.asking_answered) return false;
-    if (reply.type != REDIS_REPLY_ERROR) {
-      command_.read(items, reply);
+    const Query* query = query_of(items);
+    const bool optional = query != nullptr ? query->optional : command_.optional;
+    if (reply.type != REDIS_REPLY_ERROR || (optional && is_refusal(reply))) {
+      query != nullptr ? query->read(reply) : command_.read(items, reply);
       return true;
     }
     const std::string_view error = text_of(reply);
@@ -108,7 +129,8 @@ class Round {
                      .alone = true});
     } else if (error.starts_with("TRYAGAIN ")) {
       resend(items, {.alone = true});
-    } else if (is_passing(error)) {
+    } else if (is_passing(error) || is_read_only(error)) {
+      if (is_read_only(error)) index_in(replicas, node);
       failure = {node, error_of(reply)};
       resend(items, {});
     } else {
@@ -134,6 +156,7 @@ class Round {
     for (const Item& item : items) {
       how.position = item.position;
       how.slot = item.slot;
+      how.is_query = item.is_query;
       again.push_back(how);
     }
   }
@@ -148,6 +171,8 @@ class Round {
 
 StoreOptions checked(StoreOptions options) {
   require(options.timeout > 0ms && options.timeout <= 1h, "timeout must be from 1 ms to an hour");
+  require(!options.max_age || (*options.max_age > 0ms && *options.max_age <= 1'000'000s),
+          "max_age must be from 1 ms to a million seconds");
   return options;
 }
 
@@ -171,18 +196,21 @@ std::unique_ptr<Session> Client::take_session() {
   return session;
 }
 
-void Client::run(std::span<const std::int64_t> keys, const KeyedCommand& command, HitMask skipped) {
+std::vector<Item> Client::items_of(std::span<const std::int64_t> keys, HitMask skipped) const {
   const bool is_cluster = !topology_.map()->owners.empty();
   std::vector<Item> items;
-  items.reserve(keys.size());
+  items.reserve(keys.size() + 1);  // And a query.
   for (std::uint32_t position = 0; position < keys.size(); ++position) {
     if (!skipped.empty() && mask_bit(skipped.data, position)) continue;
     items.push_back({position, is_cluster ? layout_.slot_of(keys[position]) : std::uint16_t{0}});
   }
-  run(std::move(items), command);
+  return items;
 }
 
 void Client::run(std::vector<Item> items, const KeyedCommand& command) {
+  for (std::uint32_t i = 0; i < command.queries.size(); ++i) {
+    items.push_back({.position = i, .slot = command.queries[i].slot, .is_query = true});
+  }
   std::unique_ptr<Session> session = take_session();
   std::vector<Address> detours;
   for (unsigned failures = 0, redirects = 0; !items.empty();) {
@@ -191,8 +219,12 @@ void Client::run(std::vector<Item> items, const KeyedCommand& command) {
     items = std::move(round.again);
     if (items.empty()) break;
     for (const Address& node : detours) topology_.note_detour(node);
+    for (const Address& node : round.replicas) session->close(node);
+    topology_.failovers += round.replicas.size();
     if (round.failure) {
-      if (failures == options_.retries) fail_at(round.failure->first, round.failure->second);
+      if (!command.retries || failures == options_.retries) {
+        fail_at(round.failure->first, round.failure->second);
+      }
       std::this_thread::sleep_for(std::min(50ms * (1 << std::min(failures++, 5U)), 1000ms));
     } else if (++redirects > kMostRedirects) {
       throw SourceError("the store's nodes keep redirecting; they disagree on who owns a slot");

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -16,7 +15,7 @@ namespace hotrow::store {
 struct Item {
   static constexpr std::uint16_t kOwner = 0xFFFF;
 
-  /// In the caller's batch.
+  /// In the caller's batch, or among the command's queries.
   std::uint32_t position = 0;
   std::uint16_t slot = 0;
   /// The node that a redirect named, or `kOwner`.
@@ -24,19 +23,34 @@ struct Item {
   bool asking = false;
   /// A slot in migration serves only one key at a time.
   bool alone = false;
+  bool is_query = false;
 };
 
 using Items = std::span<const Item>;
 
+/// A single command, for the node that has `slot`.
+struct Query {
+  std::uint16_t slot = 0;
+  std::string command;
+  std::function<void(const redisReply&)> read;
+  /// Whether a refusal goes to `read`. Other errors never do.
+  bool optional = false;
+};
+
 /// A command that takes any number of keys of one slot.
 struct KeyedCommand {
   std::function<void(Items, std::string& out)> write;
-  /// Gets no error replies.
   std::function<void(Items, const redisReply&)> read;
   /// What goes with each key, in either direction.
   std::size_t bytes_per_key = 1;
   /// Whether it may be sent again when it is not known to have run.
   bool repeatable = true;
+  std::size_t most_keys = 128;
+  /// As for a Query.
+  bool optional = false;
+  bool retries = true;
+  /// Sent along, which saves their round trip. On a single node they follow the keys.
+  std::span<const Query> queries;
 };
 
 /// Brings keyed commands to the right nodes, through redirects and failures. For any thread.
@@ -50,8 +64,9 @@ class Client {
   std::unique_ptr<Session> new_session(Session::OnPush on_push = nullptr) const;
 
   /// For the keys whose bit of `skipped` is not set.
-  void run(std::span<const std::int64_t> keys, const KeyedCommand& command, HitMask skipped = {});
+  std::vector<Item> items_of(std::span<const std::int64_t> keys, HitMask skipped = {}) const;
   void run(std::vector<Item> items, const KeyedCommand& command);
+  void run(const Query& query) { run({}, {.queries = {&query, 1}}); }
 
  private:
   std::unique_ptr<Session> take_session();
@@ -59,7 +74,7 @@ class Client {
   StoreOptions options_;
   Layout layout_;
   TlsContext tls_;
-  std::mutex idle_mutex_;
+  ForkSafeMutex<> idle_mutex_;
   std::vector<std::unique_ptr<Session>> idle_;
   Topology topology_;
 };

@@ -1,13 +1,9 @@
 #include "store/connection.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 #include <system_error>
-
-#include <fcntl.h>
 
 namespace hotrow::store {
 namespace {
@@ -25,14 +21,8 @@ std::size_t moved(ssize_t result) {
 }  // namespace
 
 Connection::Connection(const Address& address, const StoreOptions& options, const TlsContext& tls)
-    : context_(redisConnectNonBlock(address.host.c_str(), address.port), redisFree) {
-  if (!context_) throw std::bad_alloc();
-  if (context_->err != 0) throw SourceError(context_->errstr);
-  context_->reader->maxbuf = 0;  // Keeps its buffer between replies.
-  const int yes = 1;
-  setsockopt(socket(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
-  fcntl(socket(), F_SETFD, FD_CLOEXEC);
-  if (tls) tls_.emplace(tls, address.host);
+    : context_(address.host, address.port) {
+  if (tls) tls_.emplace(tls, address.host, options.host);
 
   if (options.user.empty() && options.password.empty()) {
     append_command(outbox_, {"HELLO", "3"});

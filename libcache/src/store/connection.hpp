@@ -2,11 +2,11 @@
 
 #include <compare>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "store/resp.hpp"
+#include "store/socket.hpp"
 #include "store/tls.hpp"
 
 namespace hotrow::store {
@@ -28,6 +28,7 @@ class Connection {
   /// Starts to connect and to log in.
   Connection(const Address& address, const StoreOptions& options, const TlsContext& tls);
 
+  /// Negative in a child of fork().
   int socket() const { return context_->fd; }
   /// Commands must wait for this: after a failed login they would run as the default user.
   bool is_logged_in() const { return greetings_due_ == 0; }
@@ -47,7 +48,7 @@ class Connection {
  private:
   void take_greeting(const redisReply& reply);
 
-  std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+  Socket context_;
   std::optional<Tls> tls_;
   std::string outbox_;
   std::string wire_;

@@ -44,6 +44,12 @@ inline void append_command(std::string& out, Words words, std::size_t more_argum
   for (const std::string_view word : words) append_argument(out, word);
 }
 
+inline std::string command_of(Words words) {
+  std::string command;
+  append_command(command, words);
+  return command;
+}
+
 struct FreeReply {
   void operator()(redisReply* reply) const { freeReplyObject(reply); }
 };
@@ -54,6 +60,12 @@ inline std::string_view text_of(const redisReply& reply) { return {reply.str, re
 inline const redisReply& element(const redisReply& reply, std::size_t index) {
   if (index >= reply.elements) throw SourceError("the store's answer has an unexpected form");
   return *reply.element[index];
+}
+
+/// The server lacks the command, or this user may not run it.
+inline bool is_refusal(const redisReply& reply) {
+  return reply.type == REDIS_REPLY_ERROR &&
+         (text_of(reply).starts_with("NOPERM ") || text_of(reply).starts_with("ERR "));
 }
 
 /// An error's text, less the command's arguments, which may be a password or a row.

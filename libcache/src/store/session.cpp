@@ -7,8 +7,6 @@
 namespace hotrow::store {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 /// Small, so that the server starts early and all nodes get their turn.
 constexpr std::size_t kOutboxBytes = 32 << 10;
 
@@ -33,7 +31,7 @@ Connection& Session::open(const Address& address) {
   // A listener must learn of a lost connection; for others, one that closed while idle is no fault.
   if (const auto known = connections_.find(address); known != connections_.end() && !on_push_) {
     pollfd idle{known->second.socket(), POLLIN, 0};
-    if (poll(&idle, 1, 0) != 0) connections_.erase(known);
+    if (idle.fd < 0 || poll(&idle, 1, 0) != 0) connections_.erase(known);
   }
   return connections_.try_emplace(address, address, options_, tls_).first->second;
 }
@@ -122,7 +120,7 @@ void Session::exchange(std::span<Lane> lanes, const Pipeline& pipeline,
   }
 }
 
-std::vector<Reply> Session::call(std::span<const Address> nodes, Words command) {
+std::vector<Reply> Session::call(std::span<const Address> nodes, Words command, bool optional) {
   std::vector<Lane> lanes;
   for (const Address& node : nodes) lanes.push_back({node, 1});
   std::vector<Reply> replies(nodes.size());
@@ -135,6 +133,7 @@ std::vector<Reply> Session::call(std::span<const Address> nodes, Words command) 
     if (!lane.error.empty()) fail_at(lane.address, lane.error);
   }
   for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+    if (optional && is_refusal(*replies[lane])) continue;
     if (replies[lane]->type == REDIS_REPLY_ERROR) fail_at(nodes[lane], error_of(*replies[lane]));
   }
   return replies;

@@ -11,6 +11,8 @@
 
 namespace hotrow::store {
 
+using Clock = std::chrono::steady_clock;
+
 /// The requests that go to one node, and how far they came.
 struct Lane {
   Address address;
@@ -45,9 +47,12 @@ class Session {
   void exchange(std::span<Lane> lanes, const Pipeline& pipeline,
                 std::chrono::milliseconds listen = {});
 
-  /// Sends one command to each node. A failed connection or an error reply throws.
-  std::vector<Reply> call(std::span<const Address> nodes, Words command);
+  /// Sends one command to each node. A failed connection or an error reply throws, except for the
+  /// refusal of an `optional` command.
+  std::vector<Reply> call(std::span<const Address> nodes, Words command, bool optional = false);
   Reply call(const Address& node, Words command) { return std::move(call({&node, 1}, command)[0]); }
+
+  void close(const Address& node) { connections_.erase(node); }
 
   /// Of a node that has answered.
   bool is_cluster(const Address& node) const { return connections_.at(node).is_cluster(); }

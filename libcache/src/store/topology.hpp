@@ -1,11 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <vector>
 
+#include "hotrow/memory/fork.hpp"
 #include "store/session.hpp"
 
 namespace hotrow::store {
@@ -33,11 +34,14 @@ class Topology {
   /// In order: every node that rows may have been read from.
   std::vector<Address> nodes_in_use() const;
 
+  /// How often a node turned out to be a replica. Its name may then lead to another server.
+  std::atomic<std::uint64_t> failovers = 0;
+
  private:
   void read_map(Session& session, const Address& node);
 
   Address seed_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex<> mutex_;
   std::shared_ptr<const SlotMap> map_;
   /// With replicas, which may be all that is left of the nodes in `map_`.
   std::vector<Address> members_;

@@ -62,13 +62,16 @@ void parse_parameter(std::string_view text, StoreOptions& options) {
     options.timeout = std::chrono::milliseconds(parse_number(name, text, 1, 3'600'000));
   } else if (name == "retries") {
     options.retries = parse_number(name, text, 0, 100);
+  } else if (name == "max_age_ms") {
+    options.max_age = std::chrono::milliseconds(parse_number(name, text, 1, 1'000'000'000));
   } else if (name == "ca") {
     options.ca_file = unescape(text);
   } else if (name == "cert") {
     options.cert_file = unescape(text);
   } else {
     require(name == "key",
-            "a store URL takes only the parameters table, timeout_ms, retries, ca, cert and key");
+            "a store URL takes only the parameters table, timeout_ms, retries, max_age_ms, ca, "
+            "cert and key");
     options.key_file = unescape(text);
   }
 }

@@ -2,14 +2,12 @@
 
 #include <cstring>
 
-#include "hotrow/spec/geometry.hpp"
-#include "store/client.hpp"
+#include "store/freshness.hpp"
+#include "store/row_commands.hpp"
 #include "store/watcher.hpp"
 
 namespace hotrow::store {
 namespace {
-
-constexpr std::string_view kLayoutVersion = "1";
 
 /// Adds ARGV[i] to the row KEYS[i], and answers with each row's length, or -1 if it is absent.
 /// Lua adds in doubles, which rounds to the same float32 as a float32 addition.
@@ -22,7 +20,7 @@ for k, name in ipairs(KEYS) do
       local x = struct.unpack('<f', row, at) + struct.unpack('<f', sums, at)
       parts[#parts + 1] = x == x and struct.pack('<f', x) or '\255\255\255\127'
     end
-    redis.call('SET', name, table.concat(parts))
+    redis.call('SET', name, table.concat(parts), 'KEEPTTL')
   end
 end
 return lengths)";
@@ -32,10 +30,6 @@ void append_names(std::string& out, const Layout& layout, std::span<const std::i
   for (const Item& item : items) layout.append_name(out, keys[item.position]);
 }
 
-void append_row(std::string& out, ConstRows rows, const Item& item) {
-  append_argument(out, {reinterpret_cast<const char*>(rows[item.position]), rows.row_bytes});
-}
-
 void check_length(const Layout& layout, std::int64_t key, std::size_t bytes,
                   std::size_t row_bytes) {
   if (bytes == row_bytes) return;
@@ -43,36 +37,27 @@ void check_length(const Layout& layout, std::int64_t key, std::size_t bytes,
                            " bytes, but a row has ", row_bytes));
 }
 
-void check_shapes(std::span<const std::int64_t> keys, ConstRows rows) {
-  require(keys.size() <= kMaxCapacity, "a call takes at most ", kMaxCapacity, " keys");
-  require(rows.count >= keys.size(), "there are ", rows.count, " rows for ", keys.size(), " keys");
-  require(keys.empty() || (rows.row_bytes != 0 && rows.space != MemorySpace::device),
-          "rows must be in host memory, and not empty");
-}
-
 void check_shapes(std::span<const std::int64_t> keys, ConstRows rows, HitMask found) {
-  check_shapes(keys, rows);
+  store::check_shapes(keys, rows);
   require(found.size >= mask_words(keys.size()), "found has too few words for the keys");
-}
-
-void ignore_reply(Items /*items*/, const redisReply& /*reply*/) {}
-
-void call_on_header(Client& client, Words command,
-                    const std::function<void(const redisReply&)>& read) {
-  client.run({Item{.slot = client.layout().header_slot()}},
-             {[&](Items, std::string& out) { append_command(out, command); },
-              [&](Items, const redisReply& reply) { read(reply); }});
 }
 
 }  // namespace
 
 ValkeySource::ValkeySource(const StoreOptions& options)
-    : client_(std::make_shared<Client>(options)) {}
+    : client_(std::make_shared<Client>(options)),
+      freshness_(std::make_shared<Freshness>(client_)) {}
 
 std::string ValkeySource::description() const {
   const StoreOptions& options = client_->options();
   return concat(options.tls ? "rediss://" : "redis://", Address{options.host, options.port}.text(),
                 '/', options.database, "?table=", options.table);
+}
+
+std::shared_ptr<RowSource> ValkeySource::for_table(std::size_t row_bytes, Dtype dtype) {
+  auto source = std::make_shared<ValkeySource>(*this);
+  source->freshness_ = std::make_shared<Freshness>(client_, TableHeader{row_bytes, dtype});
+  return source;
 }
 
 void ValkeySource::fetch(std::span<const std::int64_t> keys, Rows rows, HitMask found) {
@@ -82,29 +67,33 @@ void ValkeySource::fetch(std::span<const std::int64_t> keys, Rows rows, HitMask 
     append_command(out, {"MGET"}, items.size());
     append_names(out, layout, keys, items);
   };
+  // Reported last, since the header may know the cause.
+  std::optional<std::pair<std::int64_t, std::size_t>> misfit;
   const auto read = [&](Items items, const redisReply& values) {
     for (std::size_t i = 0; i < items.size(); ++i) {
       const redisReply& value = element(values, i);
       if (value.type == REDIS_REPLY_NIL) continue;
       const std::size_t position = items[i].position;
-      check_length(layout, keys[position], value.len, rows.row_bytes);
+      if (value.len != rows.row_bytes) {
+        misfit = {keys[position], value.len};
+        continue;
+      }
       std::memcpy(rows[position], value.str, value.len);
       set_mask_bit(found, position);
     }
   };
-  client_->run(keys, {write, read, rows.row_bytes}, found);
+  freshness_->read(keys, {write, read, rows.row_bytes}, found);
+  if (misfit) check_length(layout, misfit->first, misfit->second, rows.row_bytes);
 }
 
 void ValkeySource::write(std::span<const std::int64_t> keys, ConstRows rows) {
   check_shapes(keys, rows);
-  const auto write = [&](Items items, std::string& out) {
-    append_command(out, {"MSET"}, 2 * items.size());
-    for (const Item& item : items) {
-      client_->layout().append_name(out, keys[item.position]);
-      append_row(out, rows, item);
-    }
-  };
-  client_->run(keys, {write, ignore_reply, rows.row_bytes});
+  if (keys.empty()) return;
+  freshness_->check_write(rows.row_bytes);
+  std::vector<Item> items = client_->items_of(keys);
+  std::vector<Item> expiring = freshness_->take_those_with_ttl(keys, items);
+  client_->run(std::move(items), set_rows(client_->layout(), keys, rows));
+  client_->run(std::move(expiring), set_rows_keeping_ttl(client_->layout(), keys, rows));
 }
 
 void ValkeySource::accumulate(std::span<const std::int64_t> keys, ConstRows sums, Dtype dtype,
@@ -112,6 +101,8 @@ void ValkeySource::accumulate(std::span<const std::int64_t> keys, ConstRows sums
   require(dtype == Dtype::float32, "the store adds only to float32 rows, so update_accumulate on ",
           name_of(dtype), " rows is refused");
   check_shapes(keys, sums, found);
+  if (keys.empty()) return;
+  freshness_->check_write(sums.row_bytes);
   const Layout& layout = client_->layout();
   const auto write = [&](Items items, std::string& out) {
     append_command(out, {"EVAL", kAddScript, std::to_string(items.size())}, 2 * items.size());
@@ -128,11 +119,11 @@ void ValkeySource::accumulate(std::span<const std::int64_t> keys, ConstRows sums
   };
   // A script is slow and holds up the server, so commands and windows are made smaller.
   constexpr std::size_t kCostOfScript = 16;
-  client_->run(keys, {write, read, sums.row_bytes * kCostOfScript, false});
+  client_->run(client_->items_of(keys), {write, read, sums.row_bytes * kCostOfScript, false});
 }
 
 std::unique_ptr<RowSource::Watch> ValkeySource::watch(ChangeListener& listener) {
-  return std::make_unique<Watcher>(client_, listener);
+  return std::make_unique<Watcher>(client_, freshness_, listener);
 }
 
 void ValkeySource::remove(std::span<const std::int64_t> keys) {
@@ -140,7 +131,7 @@ void ValkeySource::remove(std::span<const std::int64_t> keys) {
     append_command(out, {"DEL"}, items.size());
     append_names(out, client_->layout(), keys, items);
   };
-  client_->run(keys, {write, ignore_reply, client_->layout().prefix().size()});
+  client_->run(client_->items_of(keys), {write, ignore_reply, client_->layout().prefix().size()});
 }
 
 void ValkeySource::scan(const std::function<bool(std::span<const std::int64_t>)>& use) {
@@ -164,36 +155,20 @@ void ValkeySource::scan(const std::function<bool(std::span<const std::int64_t>)>
 }
 
 std::optional<TableHeader> ValkeySource::header() {
-  const std::string& name = client_->layout().header_name();
-  std::optional<TableHeader> header;
-  const auto read = [&](const redisReply& fields) {
-    const std::string_view version = text_of(element(fields, 0));
-    const std::string_view bytes = text_of(element(fields, 1));
-    const std::string_view dtype = text_of(element(fields, 2));
-    require(version.empty() || version == kLayoutVersion, name, " is of layout version ", version,
-            ", and only ", kLayoutVersion, " is known");
-    if (bytes.empty()) return;
-    header.emplace();
-    require(std::from_chars(bytes.begin(), bytes.end(), header->row_bytes).ptr == bytes.end(),
-            "row_bytes of ", name, " is not a number");
-    if (!dtype.empty()) header->value_dtype = parse_dtype(dtype);
-  };
-  call_on_header(*client_, {"HMGET", name, "version", "row_bytes", "value_dtype"}, read);
-  return header;
+  StoredHeader stored;
+  client_->run(stored.query(client_->layout()));
+  return stored.parse(client_->layout());
 }
 
 bool ValkeySource::claim() {
+  const Layout& layout = client_->layout();
   bool is_new = false;
-  call_on_header(*client_, {"HSETNX", client_->layout().header_name(), "version", kLayoutVersion},
-                 [&](const redisReply& reply) { is_new = reply.integer == 1; });
+  client_->run({layout.header_slot(),
+                command_of({"HSETNX", layout.header_name(), "version", kLayoutVersion}),
+                [&](const redisReply& reply) { is_new = reply.integer == 1; }});
   return is_new;
 }
 
-void ValkeySource::set_header(const TableHeader& header) {
-  call_on_header(*client_,
-                 {"HSET", client_->layout().header_name(), "version", kLayoutVersion, "row_bytes",
-                  std::to_string(header.row_bytes), "value_dtype", name_of(header.value_dtype)},
-                 [](const redisReply&) {});
-}
+void ValkeySource::set_header(const TableHeader& header) { write_header(*client_, header, true); }
 
 }  // namespace hotrow::store

@@ -1,6 +1,7 @@
 #include "store/watcher.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace hotrow::store {
 namespace {
@@ -8,14 +9,22 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTick = 50ms;
-/// A node that has gone silent, or a change of the slot map, is noticed at the next heartbeat.
+/// A silent node, a new slot map or header and a swap of databases are noticed at a heartbeat.
 constexpr unsigned kTicksInHeartbeat = 10;
+
+/// From a line like `cmdstat_swapdb:calls=2,usec=9`.
+std::string swap_count_in(std::string_view statistics) {
+  statistics.remove_prefix(std::min(statistics.find("cmdstat_swapdb:"), statistics.size()));
+  return std::string(statistics.substr(0, statistics.find(',')));
+}
 
 }  // namespace
 
-Watcher::Watcher(std::shared_ptr<Client> client, ChangeListener& listener)
-    : client_(std::move(client)), listener_(listener) {
+Watcher::Watcher(std::shared_ptr<Client> client, std::shared_ptr<Freshness> freshness,
+                 ChangeListener& listener)
+    : client_(std::move(client)), freshness_(std::move(freshness)), listener_(listener) {
   subscribe();
+  subscription_.emplace(*freshness_);
   thread_ = std::thread([this] { run(); });
 }
 
@@ -27,8 +36,30 @@ Watcher::~Watcher() {
 void Watcher::subscribe() {
   session_ = client_->new_session([this](const redisReply& push) { take_push(push); });
   nodes_ = client_->topology().nodes_in_use();
-  session_->call(nodes_,
-                 {"CLIENT", "TRACKING", "ON", "BCAST", "PREFIX", client_->layout().prefix()});
+  failovers_ = client_->topology().failovers;
+  const std::vector<Reply> replies = session_->call(
+      nodes_, {"CLIENT", "TRACKING", "ON", "BCAST", "PREFIX", client_->layout().prefix()}, true);
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    if (!is_refusal(*replies[i]) || client_->options().max_age) continue;
+    fail_at(nodes_[i], concat("it refuses CLIENT TRACKING, by which changes are reported (",
+                              error_of(*replies[i]),
+                              "); add max_age_ms to the URL to bound a cached row's age instead"));
+  }
+  may_ask_info_ = true;
+  read_statistics();
+}
+
+bool Watcher::read_statistics() {
+  if (!may_ask_info_) return false;
+  for (const Reply& info : session_->call(nodes_, {"INFO", "keyspace"}, true)) {
+    freshness_->note_keyspace(*info);
+    if (is_refusal(*info)) may_ask_info_ = false;
+  }
+  // A cluster cannot swap.
+  if (!may_ask_info_ || session_->is_cluster(nodes_.front())) return false;
+  const std::string count =
+      swap_count_in(text_of(*session_->call(nodes_, {"INFO", "commandstats"}, true).front()));
+  return std::exchange(swap_count_, count) != count;
 }
 
 void Watcher::take_push(const redisReply& push) {
@@ -56,7 +87,10 @@ void Watcher::follow() {
     if (tick % kTicksInHeartbeat == 0) {
       session_->call(nodes_, {"PING"});
       topology.refresh(*session_, &nodes_[tick / kTicksInHeartbeat % nodes_.size()]);
+      freshness_->poll_header();
+      if (read_statistics()) return;
     }
+    if (topology.failovers != failovers_) return;
     if (!std::ranges::includes(nodes_, topology.nodes_in_use())) return;
   }
 }

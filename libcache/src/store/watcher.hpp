@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "store/client.hpp"
+#include "store/freshness.hpp"
 
 namespace hotrow::store {
 
@@ -16,21 +16,33 @@ namespace hotrow::store {
 class Watcher final : public RowSource::Watch {
  public:
   /// Is on track when it returns, or throws.
-  Watcher(std::shared_ptr<Client> client, ChangeListener& listener);
+  Watcher(std::shared_ptr<Client> client, std::shared_ptr<Freshness> freshness,
+          ChangeListener& listener);
   ~Watcher() override;
+
+  bool is_due() const override { return subscription_->is_due(); }
+  void poll() override { subscription_->report(listener_); }
 
  private:
   void subscribe();
-  /// Returns when a node is in use that it does not watch, and throws when one fails.
+  /// Asks the nodes for what they send no message about. Returns whether databases were swapped
+  /// since the last call.
+  bool read_statistics();
+  /// Returns when it may have missed a change, and throws when a node fails.
   void follow();
   void run();
   void take_push(const redisReply& push);
 
   std::shared_ptr<Client> client_;
+  std::shared_ptr<Freshness> freshness_;
   ChangeListener& listener_;
+  std::optional<Freshness::Subscription> subscription_;
   std::unique_ptr<Session> session_;
   std::vector<Address> nodes_;
   std::vector<std::int64_t> keys_;
+  std::uint64_t failovers_ = 0;
+  bool may_ask_info_ = true;
+  std::string swap_count_;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

@@ -1,10 +1,12 @@
 #include "tiers/change_log.hpp"
 
+#include <tuple>
 #include <utility>
 
 namespace hotrow::tiers {
 
 ChangeLog::Read::Read(ChangeLog& log) : log_(log) {
+  log_.poll();
   const std::scoped_lock lock(log_.mutex_);
   since_start_.everything = !log_.on_track_;
   log_.reads_.push_back(&since_start_);
@@ -22,6 +24,27 @@ void ChangeLog::Read::admit(const Use& insert) {
     std::erase(log_.reads_, &since_start_);
   }
   insert(since_start_);
+}
+
+ChangeLog::ChangeLog(RowSource& source, std::size_t most_keys)
+    : source_(source), most_keys_(most_keys), watch_(source.watch(*this)) {}
+
+void ChangeLog::forget_parent() {
+  std::ignore = watch_.release();  // Its destructor would wait for a thread that is not here.
+  forked_ = true;
+  everything_changed();
+  reads_.clear();  // They lie on the stacks of the parent's threads.
+}
+
+void ChangeLog::poll() {
+  if (!forked_ && !(watch_ && watch_->is_due())) return;
+  const std::scoped_lock turn(turn_);
+  if (forked_) {
+    on_track_ = true;
+    watch_ = source_.watch(*this);
+    forked_ = false;
+  }
+  if (watch_ && watch_->is_due()) watch_->poll();
 }
 
 void ChangeLog::note(std::span<const std::int64_t> keys, bool everything) {
@@ -51,6 +74,7 @@ void ChangeLog::lost_track() {
 void ChangeLog::on_track() { on_track_ = true; }
 
 void ChangeLog::catch_up(const Use& erase) {
+  poll();
   const std::uint64_t due = reported_;
   if (erased_ >= due) return;
   const std::scoped_lock turn(turn_);

@@ -3,9 +3,10 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <mutex>
+#include <memory>
 #include <vector>
 
+#include "hotrow/memory/fork.hpp"
 #include "hotrow/tiers/row_source.hpp"
 
 namespace hotrow::tiers {
@@ -38,30 +39,39 @@ class ChangeLog final : public ChangeListener {
     Changes since_start_;
   };
 
-  /// More keys than `most_keys` count as everything.
-  explicit ChangeLog(std::size_t most_keys) : most_keys_(most_keys) {}
+  /// Watches `source`, in this process and in its children. More keys than `most_keys` count as
+  /// everything. Make it after the caches, so that fork() takes their locks in the usual order.
+  ChangeLog(RowSource& source, std::size_t most_keys);
 
   void changed(std::span<const std::int64_t> keys) override;
   void lost_track() override;
   void on_track() override;
-  void everything_changed();
-  bool is_on_track() const { return on_track_; }
+  void everything_changed() override;
+  bool is_on_track() const { return on_track_ && !forked_; }
 
   /// Returns once every change reported before the call has been through some thread's `erase`.
   void catch_up(const Use& erase);
 
  private:
   void note(std::span<const std::int64_t> keys, bool everything);
+  /// Takes the changes that the source reports only when asked.
+  void poll();
+  void forget_parent();
 
+  RowSource& source_;
   std::size_t most_keys_;
-  std::mutex turn_;
   /// Guards `pending_` and `reads_`.
-  std::mutex mutex_;
+  ForkSafeMutex<> mutex_;
+  ForkSafeMutex<> turn_;
   Changes pending_;
   std::vector<Changes*> reads_;
   std::atomic<bool> on_track_ = true;
   std::atomic<std::uint64_t> reported_ = 0;
   std::atomic<std::uint64_t> erased_ = 0;
+  /// From a fork until the child has a watch of its own.
+  std::atomic<bool> forked_ = false;
+  std::unique_ptr<RowSource::Watch> watch_;
+  ForkHooks fork_hooks_{{.in_child = [this] { forget_parent(); }}};
 };
 
 }  // namespace hotrow::tiers

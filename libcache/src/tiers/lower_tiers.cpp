@@ -1,9 +1,9 @@
 #include "tiers/lower_tiers.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
+
+#include "tiers/memory_limit.hpp"
 
 namespace hotrow::tiers {
 namespace {
@@ -20,7 +20,7 @@ std::optional<Table> make_host_cache(const EngineSetup& setup, const TableOption
   if (options.host_cache_size) {
     config.cache_size = *options.host_cache_size;
   } else {
-    const std::size_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    const std::size_t memory = memory_limit();
     config.capacity = std::clamp<std::size_t>(
         std::min(4 * setup.geometry.capacity(), memory / 16 / config.row_size_in_bytes), kWays,
         kMaxCapacity);
@@ -30,6 +30,12 @@ std::optional<Table> make_host_cache(const EngineSetup& setup, const TableOption
   } catch (const std::invalid_argument& error) {
     refuse("host_cache_size: ", error.what());
   }
+}
+
+std::shared_ptr<RowSource> source_for(const Config& config,
+                                      const std::shared_ptr<RowSource>& source) {
+  const auto checked = source->for_table(config.row_size_in_bytes, config.value_dtype);
+  return checked ? checked : source;
 }
 
 }  // namespace
@@ -42,11 +48,10 @@ std::size_t count_set_bits(HitMask mask) {
 
 LowerTiers::LowerTiers(const EngineSetup& setup, const TableOptions& options)
     : max_admissions(setup.config.heuristic.max_admissions),
-      source_(options.source),
+      source_(source_for(setup.config, options.source)),
       host_cache_(make_host_cache(setup, options)),
-      changes_(std::max({kLeastPendingKeys, setup.geometry.capacity(),
-                         host_cache_ ? host_cache_->capacity() : 0})),
-      watch_(source_->watch(changes_)) {}
+      changes_(*source_, std::max({kLeastPendingKeys, setup.geometry.capacity(),
+                                   host_cache_ ? host_cache_->capacity() : 0})) {}
 
 std::optional<Context> LowerTiers::make_host_context() const {
   if (!host_cache_) return std::nullopt;

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "hotrow/table.hpp"
@@ -40,11 +39,9 @@ class LowerTiers {
 
   std::shared_ptr<RowSource> source_;
   std::optional<Table> host_cache_;
-  mutable std::mutex counts_mutex_;
+  mutable ForkSafeMutex<> counts_mutex_;
   TierStatus counts_;
   ChangeLog changes_;
-  /// After `changes_`, which it calls.
-  std::unique_ptr<RowSource::Watch> watch_;
 };
 
 std::size_t count_set_bits(HitMask mask);

@@ -37,6 +37,9 @@ struct StoreOptions {
   std::chrono::milliseconds timeout{2000};
   /// Further attempts after a failed one. Redirects do not count.
   unsigned retries = 2;
+  /// If set, no row is served from a cache longer than this after it was fetched, and the server
+  /// need not have CLIENT TRACKING.
+  std::optional<std::chrono::milliseconds> max_age;
 };
 
 /// Reads `redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?NAME=VALUE&...]`; `rediss://` is TLS.
@@ -50,16 +53,21 @@ struct TableHeader {
 };
 
 class Client;
+class Freshness;
 
 /// One table of a store. It keeps a connection to each node for each thread that is calling at
-/// once, and one more for each `watch`. Failures throw SourceError.
+/// once, and one more for each `watch`. A child of fork() makes its own. Failures throw
+/// SourceError, and so does reading or writing a table whose header is incomplete or names another
+/// format.
 class ValkeySource final : public RowSource {
  public:
   /// Connects.
   explicit ValkeySource(const StoreOptions& options);
 
   std::string description() const override;
+  std::shared_ptr<RowSource> for_table(std::size_t row_bytes, Dtype dtype) override;
   void fetch(std::span<const std::int64_t> keys, Rows rows, HitMask found) override;
+  /// This and `accumulate` keep a row's time to live.
   void write(std::span<const std::int64_t> keys, ConstRows rows) override;
   /// Refuses rows that are not float32.
   void accumulate(std::span<const std::int64_t> keys, ConstRows sums, Dtype dtype,
@@ -71,13 +79,36 @@ class ValkeySource final : public RowSource {
   /// may come twice, and one that is moving between nodes may be missed.
   void scan(const std::function<bool(std::span<const std::int64_t>)>& use);
 
+  /// Throws while a load is unfinished.
   std::optional<TableHeader> header();
   /// Starts the header, and returns whether there was none. Only one of several callers gets true.
   bool claim();
+  /// For rows that are already there. `TableLoad` writes rows and header together.
   void set_header(const TableHeader& header);
 
  private:
+  friend class TableLoad;
+
   std::shared_ptr<Client> client_;
+  std::shared_ptr<Freshness> freshness_;
+};
+
+/// Writes or replaces a whole table. Readers refuse the table from now until `finish` has returned,
+/// also if this process dies. Loads that overlap throw SourceError, and leave it incomplete.
+class TableLoad {
+ public:
+  TableLoad(const ValkeySource& source, const TableHeader& header);
+
+  void write(std::span<const std::int64_t> keys, ConstRows rows);
+  void remove(std::span<const std::int64_t> keys);
+  void finish();
+
+ private:
+  void check_still_mine();
+
+  ValkeySource source_;
+  TableHeader header_;
+  std::string id_;
 };
 
 }  // namespace hotrow::store

@@ -22,6 +22,7 @@ class ChangeListener {
  public:
   /// Called after the change, so that a later fetch gives the new rows.
   virtual void changed(std::span<const std::int64_t> keys) = 0;
+  virtual void everything_changed() = 0;
   /// Any row may change unreported. The table drops all rows, and caches none until `on_track`.
   virtual void lost_track() = 0;
   virtual void on_track() = 0;
@@ -40,12 +41,23 @@ class RowSource {
   /// Its listener gets no call once it has been destroyed.
   struct Watch {
     virtual ~Watch() = default;
+
+    /// For changes that no message announces, such as a row's expiry. Before each operation the
+    /// table asks `is_due`, from any thread, and if so calls `poll`, from one thread at a time.
+    virtual bool is_due() const { return false; }
+    virtual void poll() {}
   };
 
   virtual ~RowSource() = default;
 
   /// Shown to operators, so it must hold no secret.
   virtual std::string description() const { return "a custom source"; }
+
+  /// Called as a table is made. A source that knows the format of its rows throws if it is another,
+  /// and returns a source that keeps checking it, which the table calls in place of this one.
+  virtual std::shared_ptr<RowSource> for_table(std::size_t /*row_bytes*/, Dtype /*dtype*/) {
+    return nullptr;
+  }
 
   /// Skips the keys whose bit of `found` is set. Of the others, it writes the row and sets the bit
   /// of each that it has.
@@ -64,6 +76,7 @@ class RowSource {
   }
 
   /// Reports every change from now on. A source that only its table writes has nothing to report.
+  /// A child of fork() calls this again, and neither calls nor destroys its parent's Watch.
   virtual std::unique_ptr<Watch> watch(ChangeListener& /*listener*/) { return nullptr; }
 };
 
