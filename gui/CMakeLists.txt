@@ -8,7 +8,8 @@ add_compile_options(-O1)
 
 file(GLOB model CONFIGURE_DEPENDS model/*.cpp)
 add_library(hotrow_dashboard_model STATIC ${model})
-target_include_directories(hotrow_dashboard_model PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(hotrow_dashboard_model
+  PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/libcache/include)
 target_link_libraries(hotrow_dashboard_model PUBLIC hotrow::admin_client)
 
 file(GLOB view CONFIGURE_DEPENDS view/*.cpp)

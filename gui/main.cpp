@@ -2,12 +2,14 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/variables_map.hpp>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <optional>
 
 #include "gui/view/panels.hpp"
 #include "gui/view/window.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::gui {
 namespace {
@@ -57,12 +59,16 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (given.contains("scale") && !scale_is_sound) {
     throw std::invalid_argument("--scale must be from 0.5 to 4");
   }
+  if (std::error_code missing;
+      std::filesystem::equivalent(options.controls_file, token_file, missing)) {
+    throw std::invalid_argument(token_file + " is also the token to read");
+  }
   options.address.token = admin::read_token(token_file);
   return options;
 }
 
 void run(const Options& options) {
-  Window window("hotrow – " + options.address.name(), options.scale);
+  Window window("hotrow – " + printable(options.address.name()), options.scale);
   Model model(options.address, options.cache, Window::wake);
   Dashboard dashboard;
   std::ofstream controls_file(options.controls_file, std::ios::app);
@@ -96,7 +102,7 @@ int main(int argc, char** argv) {
     if (const auto options = hotrow::gui::parse_options(argc, argv)) hotrow::gui::run(*options);
     return 0;
   } catch (const std::exception& error) {
-    std::cerr << "hotrow-dashboard: " << error.what() << '\n';
+    std::cerr << "hotrow-dashboard: " << hotrow::printable(error.what()) << '\n';
     return 2;
   }
 }

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "gui/model/units.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::gui {
 namespace {
@@ -30,7 +31,7 @@ bool is_watch(const std::vector<std::string>& words) {
 }  // namespace
 
 Model::Model(const admin::Address& address, std::string cache, const std::function<void()>& wake)
-    : address_(address.name()),
+    : address_(printable(address.name())),
       cache_name_(std::move(cache)),
       quick_(address, kSilence, wake),
       slow_(address, kLongestCommand, wake) {}
@@ -58,7 +59,7 @@ void Model::ask(Lane& lane, const std::string& line, Reader on_reply, Reader on_
   lane.send(line, [this, cache = cache_name_, on_reply = std::move(on_reply),
                    on_error = std::move(on_error)](const Lane::Outcome& outcome) {
     if (cache != cache_name_) return;
-    std::string error = outcome.failure;
+    std::string error = printable(outcome.failure);
     try {
       if (error.empty()) error = error_in(outcome.reply);
       if (error.empty() && on_reply) on_reply(outcome.reply);
@@ -206,7 +207,7 @@ void Model::apply_draft() {
 
 void Model::type(const std::string& line) {
   refusal_.clear();
-  print(Kind::command, line);
+  print(Kind::command, printable(line));
   try {
     const std::vector<std::string> words = admin::split_words(line);
     if (is_watch(words)) return print(Kind::error, "the plots are this window's watch; try stats");

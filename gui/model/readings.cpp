@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "hotrow/spec/printable.hpp"
+
 namespace hotrow::gui {
 namespace {
 
@@ -10,7 +12,7 @@ using Json = nlohmann::ordered_json;
 double number_or_nan(const Json& value) { return value.is_null() ? NAN : value.get<double>(); }
 
 std::string word_of(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
 std::string row_of(const Json& value) {
@@ -40,7 +42,7 @@ auto list_of(const Json& object, const char* name, Read read) {
 
 std::string error_in(const std::string& reply) {
   const Json fields = Json::parse(reply);
-  return fields.at("ok") == true ? "" : fields.at("error").get<std::string>();
+  return fields.at("ok") == true ? "" : word_of(fields.at("error"));
 }
 
 std::string describe(const std::string& reply) {
@@ -79,12 +81,12 @@ Stats read_stats(const std::string& reply) {
               .changes = fields.at("changes"),
               .undo_steps = fields.at("undo_steps")};
   stats.tables = list_of(fields, "tables", [](const Json& table) {
-    return TableShare{table.at("name"), table.at("rows"), table.at("key_share"),
+    return TableShare{word_of(table.at("name")), table.at("rows"), table.at("key_share"),
                       table.at("hit_rate"), table.at("fetched_rows")};
   });
   if (const Json& recording = fields.at("recording"); !recording.is_null()) {
     stats.recording = {recording.at("active"), recording.at("keys"), recording.at("file_bytes"),
-                       recording.value("failure", "")};
+                       printable(recording.value("failure", ""))};
   }
   return stats;
 }
@@ -92,7 +94,7 @@ Stats read_stats(const std::string& reply) {
 std::vector<Change> read_changes(const std::string& reply) {
   return list_of(Json::parse(reply), "changes", [](const Json& change) {
     return Change{change.at("number"), change.at("unix_seconds"), change.at("affects_cache"),
-                  change.at("change")};
+                  word_of(change.at("change"))};
   });
 }
 

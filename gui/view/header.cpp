@@ -1,4 +1,5 @@
 #include "gui/view/panels.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::gui {
 namespace {
@@ -9,12 +10,22 @@ constexpr float kSpanButtonWidth = 3.4F;
 void draw_cache_chooser(Model& model) {
   ImGui::SameLine(0, em(1));
   ImGui::SetNextItemWidth(em(10));
-  if (!ImGui::BeginCombo("##cache", model.cache_name().c_str())) return;
+  // ImGui would cut a preview at "##", so the name is drawn over an empty one.
+  const ImVec2 padding = ImGui::GetStyle().FramePadding;
+  const ImVec2 corner = ImGui::GetCursorScreenPos();
+  const ImVec4 clip{corner.x, corner.y, corner.x + em(10) - ImGui::GetFrameHeight(),
+                    corner.y + ImGui::GetFrameHeight()};
+  ImDrawList* const canvas = ImGui::GetWindowDrawList();
+  const bool is_open = ImGui::BeginCombo("##cache", nullptr);
+  canvas->AddText(nullptr, 0, {corner.x + padding.x, corner.y + padding.y},
+                  ImGui::GetColorU32(kText), printable(model.cache_name()).c_str(), nullptr, 0,
+                  &clip);
+  if (!is_open) return;
   for (const std::string& name : model.cache_names()) {
     ImGui::PushID(&name);
     if (ImGui::Selectable("##choice", name == model.cache_name())) model.choose_cache(name);
     ImGui::SameLine(0, 0);
-    text(name);
+    text(printable(name));
     ImGui::PopID();
   }
   ImGui::EndCombo();

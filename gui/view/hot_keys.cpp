@@ -1,4 +1,5 @@
 #include "gui/view/panels.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::gui {
 
@@ -12,7 +13,7 @@ void draw_hot_keys(Model& model) {
     const std::string name =
         (cache.stats->tables.size() > 1 ? hot.table + ':' : "") + std::to_string(hot.key);
     ImGui::TableNextColumn();
-    text(name);
+    text(printable(name));
     if (ImGui::IsItemClicked()) model.type(admin::join_words({{"lookup", name}}));
     share_cell(hot.share, hot.share / cache.hot_keys[0].share);
     ImGui::TableNextColumn();

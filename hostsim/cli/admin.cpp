@@ -7,6 +7,7 @@
 #include "hostsim/cli/report.hpp"
 #include "hotrow/admin/client.hpp"
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::cli {
 namespace {
@@ -16,8 +17,8 @@ constexpr const char* kPassedOn[] = {"force", "no-wait"};
 
 void print_help(const Report& commands) {
   for (const Report& command : commands) {
-    std::cout << std::left << std::setw(42) << command.value("usage", "")
-              << command.value("help", "") << '\n';
+    std::cout << std::left << std::setw(42) << printable(command.value("usage", ""))
+              << printable(command.value("help", "")) << '\n';
   }
 }
 
@@ -63,11 +64,11 @@ bool run_one(const CommandLine& line, admin::Client& client, const std::string& 
     const bool accepted = reply["ok"] == true;
     const bool more = reply.value("more", false);
     if (line.json()) {
-      std::cout << text << '\n';
+      std::cout << printable(text) << '\n';
     } else if (accepted) {
       more || !is_first ? print_watched(reply, is_first) : print_for_people(line, reply);
     }
-    if (!accepted) std::cerr << "hotrow: " << reply.value("error", "") << '\n';
+    if (!accepted) std::cerr << "hotrow: " << printable(reply.value("error", "")) << '\n';
     if (!std::cout.flush() || !more) return accepted;
   }
 }
@@ -89,7 +90,7 @@ int run_from_input(const CommandLine& line, admin::Client& client) {
       if (!run_one(line, client, command) && !at_terminal) return kBadInput;
     } catch (const std::exception& error) {
       if (!at_terminal) throw;
-      std::cerr << "hotrow: " << error.what() << '\n';
+      std::cerr << "hotrow: " << printable(error.what()) << '\n';
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "hostsim/cli/command_line.hpp"
+#include "hotrow/spec/printable.hpp"
 #include "hotrow/spec/text.hpp"
 
 namespace hotrow::cli {
@@ -111,7 +112,7 @@ int run(const std::vector<std::string>& words) {
   } catch (const std::bad_alloc&) {
     std::cerr << "hotrow: out of memory\n";
   } catch (const std::exception& error) {
-    std::cerr << "hotrow: " << error.what() << '\n';
+    std::cerr << "hotrow: " << printable(error.what()) << '\n';
   }
   return kBadInput;
 }

@@ -1,6 +1,6 @@
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "hostsim/cli/outputs.hpp"
 #include "hostsim/cli/progress.hpp"
 #include "hostsim/cli/report.hpp"
 #include "hostsim/cli/shared_options.hpp"
@@ -38,10 +38,7 @@ int convert_command(CommandLine& line) {
   const std::string out = paths.back();
   paths.pop_back();
   require(out != "-", "a hotrow trace cannot be written to a pipe; name a file");
-  for (const std::string& path : paths) {
-    std::error_code missing;
-    require(!std::filesystem::equivalent(path, out, missing), out, " is also the trace to read");
-  }
+  require_separate_outputs(line, paths, {&out, 1});
 
   const auto trace = open_trace(paths, trace_options(line));
   const Converted converted = [&] {

@@ -13,6 +13,7 @@
 #include "hotrow/memory/cores.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 #include "hotrow/spec/text.hpp"
 
 namespace hotrow::cli {
@@ -21,6 +22,13 @@ namespace {
 constexpr std::array<std::string_view, 2> kTargets{"cache", "map"};
 constexpr std::uint64_t kMostJobs = 256;
 constexpr std::uint64_t kLongestTimeout = 1'000'000;
+
+/// In quotes within which a shell expands nothing.
+std::string shell_word(const std::string& text) {
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return word + '\'';
+}
 
 void fuzz_the_maps(const FuzzOptions& options, Report& report, Report& failures) {
   const EngineKind engine = options.target.engine;
@@ -104,7 +112,8 @@ int fuzz_command(CommandLine& line) {
     std::cout << "\nseed " << failure["seed"] << ": " << failure["message"].get<std::string>()
               << '\n';
     if (!failure.contains("file")) continue;
-    std::cout << "  hotrow replay " << failure["file"] << " --engine " << name_of(engine) << '\n';
+    std::cout << "  hotrow replay " << printable(shell_word(failure["file"])) << " --engine "
+              << name_of(engine) << '\n';
   }
   return failures.empty() ? kSuccess : kMismatch;
 }

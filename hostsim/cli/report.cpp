@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 #include "hotrow/spec/text.hpp"
 
 namespace hotrow::cli {
@@ -16,21 +17,18 @@ using Cells = std::vector<std::vector<std::string>>;
 
 std::string label_of(std::string name) {
   std::ranges::replace(name, '_', ' ');
-  return name;
+  return printable(name);
 }
 
 std::string dump(const Report& value, int indent) {
-  return value.dump(indent, ' ', false, Report::error_handler_t::replace);
+  return printable(value.dump(indent, ' ', false, Report::error_handler_t::replace),
+                   Newlines::keep);
 }
 
 std::string cell_of(std::string_view name, const Report& value) {
   if (value.is_null()) return "-";
   if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
-  if (value.is_string()) {
-    std::string text = value.get<std::string>();
-    std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' '; }, '?');
-    return text;
-  }
+  if (value.is_string()) return printable(value.get<std::string>());
   if (!value.is_number()) return dump(value, -1);
   const auto number = value.get<double>();
   if (name.ends_with("_rate") || name.ends_with("_share")) {

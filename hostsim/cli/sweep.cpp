@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hostsim/cli/config_options.hpp"
+#include "hostsim/cli/outputs.hpp"
 #include "hostsim/cli/progress.hpp"
 #include "hostsim/cli/report.hpp"
 #include "hostsim/cli/shared_options.hpp"
@@ -137,8 +138,7 @@ std::string title_of(const CommandLine& line) {
   if (paths.size() > 1) title += concat(" and ", paths.size() - 1, " more");
   if (line.has("sample"))
     title += concat(" (estimated from ", line.number("sample") * 100, "% of the keys)");
-  // A file's name need not be UTF-8.
-  return Report::parse(Report(title).dump(-1, ' ', false, Report::error_handler_t::replace));
+  return title;
 }
 
 }  // namespace
@@ -165,6 +165,7 @@ int sweep_command(CommandLine& line) {
   if (line.has("target-hit-rate")) target = line.number("target-hit-rate");
   require(!target || (*target > 0 && *target <= 1),
           "--target-hit-rate must be above 0 and at most 100%");
+  require_separate_outputs(line, line.operands(), paths_of(line, {"plot", "csv"}));
   std::optional<io::AtomicFile> plot_file;
   std::optional<io::AtomicFile> csv_file;
   if (line.has("plot")) plot_file.emplace(line.text("plot"), force_option(line));

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hostsim/cli/config_options.hpp"
+#include "hostsim/cli/outputs.hpp"
 #include "hostsim/cli/progress.hpp"
 #include "hostsim/cli/report.hpp"
 #include "hostsim/cli/shared_options.hpp"
@@ -37,6 +38,7 @@ int tune_command(CommandLine& line) {
 
   const double search_share = line.number("search-share");
   require(search_share > 0 && search_share < 1, "--search-share must lie between 0 and 100%");
+  require_separate_outputs(line, line.operands(), paths_of(line, {"out"}));
   {
     // Refuses a name that is taken before the search, not after it.
     const io::AtomicFile trial(line.text("out"), force_option(line));

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::sweep {
 namespace {
@@ -39,10 +40,9 @@ std::string stroke_of(const Policy& policy) {
 
 std::string escaped(std::string_view text) {
   std::string result;
-  for (const char letter : text) {
+  for (const char letter : printable(text)) {
     const bool special = letter == '<' || letter == '>' || letter == '&';
-    if (special) result += concat("&#", int{letter}, ';');
-    if (!special) result += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
+    result += special ? concat("&#", int{letter}, ';') : std::string(1, letter);
   }
   return result;
 }

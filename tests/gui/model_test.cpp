@@ -2,6 +2,7 @@
 
 #include "gui/model/draft.hpp"
 #include "gui/model/history.hpp"
+#include "gui/model/readings.hpp"
 #include "gui/model/units.hpp"
 
 namespace hotrow::gui {
@@ -59,6 +60,11 @@ TEST_CASE("a draft holds only what differs from the live settings") {
   CHECK(draft.words_to_try(64) == Words{"heuristic.kind", "never", "capacity", "128"});
   draft.update_live({{"heuristic.kind", "never"}});
   CHECK(draft.words_to_set() == Words{"host_threads", "0"});
+}
+
+TEST_CASE("a server's text stays text") {
+  CHECK(describe(R"({"ok":true,"table":"a\n\u009b\u0000b"})") == R"(table:  a\u000a\u009b\u0000b)");
+  CHECK(error_in(R"({"ok":false,"error":"\u001b"})") == R"(\u001b)");
 }
 
 TEST_CASE("numbers have three digits and a unit") {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::admin {
 namespace {
@@ -119,9 +120,7 @@ void Cache::note(const std::string& text, bool affects_cache) {
   const double now = seconds_of(std::chrono::system_clock::now().time_since_epoch());
   changes->push_back({changes->empty() ? 1 : changes->back().number + 1, now, affects_cache, text});
   if (changes->size() > kChangesKept) changes->pop_front();
-  std::string line = name_ + ": " + text;
-  std::ranges::replace_if(line, [](unsigned char letter) { return letter < ' '; }, '?');
-  if (logger_) logger_(line);
+  if (logger_) logger_(printable(name_ + ": " + text));
 }
 
 std::vector<Change> Cache::changes(std::uint64_t after) {

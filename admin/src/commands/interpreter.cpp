@@ -5,6 +5,7 @@
 
 #include "commands/handlers.hpp"
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 #include "hotrow/spec/text.hpp"
 
 namespace hotrow::admin {
@@ -90,7 +91,7 @@ Cache& cache_named(Caches& caches, std::string_view name) {
 }
 
 std::string line_of(const Json& object) {
-  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  return printable(object.dump(-1, ' ', false, Json::error_handler_t::replace)) + '\n';
 }
 
 Step step_of(std::function<Answer()> work) {

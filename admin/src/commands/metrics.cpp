@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::admin {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::size_t kLastBound = 34;
 
 std::string label(std::string_view name, std::string_view value) {
   std::string text = concat(name, "=\"");
-  for (const char letter : value) {
+  for (const char letter : printable(value, Newlines::keep)) {
     if (letter == '\\' || letter == '"' || letter == '\n') text += '\\';
     text += letter == '\n' ? 'n' : letter;
   }

@@ -13,6 +13,7 @@
 
 #include "commands/interpreter.hpp"
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 #include "net/listener.hpp"
 
 namespace hotrow::admin {
@@ -281,7 +282,9 @@ struct Server::State {
   std::optional<Runner> network_thread;
 };
 
-void log_to_stderr(const std::string& line) { std::fprintf(stderr, "hotrow: %s\n", line.c_str()); }
+void log_to_stderr(const std::string& line) {
+  std::fprintf(stderr, "hotrow: %s\n", printable(line).c_str());
+}
 
 Server::Server(const Table& table, const ServerOptions& options)
     : Server(std::vector{NamedTable{"default", table}}, options) {}

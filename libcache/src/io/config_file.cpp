@@ -12,6 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow::io {
 namespace {
@@ -54,7 +55,7 @@ json yaml_to_json(const YAML::Node& node, int depth, std::size_t& values) {
     }
     const std::string& key = child.first.Scalar();
     values += key.size() / 256;
-    require(!result.contains(key), "line ", child.first.Mark().line + 1, ": '", key,
+    require(!result.contains(key), "line ", child.first.Mark().line + 1, ": '", printable(key),
             "' is given twice");
     result[key] = yaml_to_json(child.second, depth + 1, values);
   }
@@ -110,7 +111,7 @@ json parse_document(std::string_view text) {
     std::size_t values = 0;
     return yaml_to_json(document, 0, values);
   } catch (const YAML::Exception& error) {
-    refuse("line ", error.mark.line + 1, ": ", error.msg);
+    refuse("line ", error.mark.line + 1, ": ", printable(error.msg));
   }
 }
 

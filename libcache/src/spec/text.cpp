@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/printable.hpp"
 
 namespace hotrow {
 namespace {
@@ -43,12 +44,13 @@ std::size_t parse_size(std::string_view field, std::string_view text, std::size_
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   std::string unit = lower_case(text.substr(rest - text.data()));
   std::erase(unit, ' ');
-  require(unit != "%" || whole != 0, field, ": '", text, "' is a share of nothing known here");
+  require(unit != "%" || whole != 0, field, ": '", printable(text),
+          "' is a share of nothing known here");
   const double scale = unit == "%" ? static_cast<double>(whole) : unit_bytes(unit);
   const double size = number * scale / (unit == "%" ? 100 : 1);
   const bool whole_count = !unit.empty() || number == std::floor(number);
   require(error == std::errc{} && scale != 0 && size >= 0 && size <= 0x1p53 && whole_count, field,
-          ": '", text, "' is not a size such as 4096, 64k or 4GiB");
+          ": '", printable(text), "' is not a size such as 4096, 64k or 4GiB");
   return static_cast<std::size_t>(size);
 }
 
@@ -68,8 +70,8 @@ std::size_t index_of_name(std::string_view what, std::string_view name,
   const std::string lower = lower_case(name);
   const auto nearest = std::ranges::min_element(
       known, {}, [&](std::string_view other) { return edit_distance(lower, lower_case(other)); });
-  require(lower_case(*nearest) == lower, "unknown ", what, " '", name, "'; did you mean '",
-          *nearest, "'?");
+  require(lower_case(*nearest) == lower, "unknown ", what, " '", printable(name),
+          "'; did you mean '", *nearest, "'?");
   return nearest - known.begin();
 }
 
