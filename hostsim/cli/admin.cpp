@@ -101,14 +101,20 @@ int admin_command(CommandLine& line) {
   line.option("socket", "PATH", "the server's socket", admin::default_socket_path());
   line.option("tcp", "[HOST:]PORT", "its port, in place of the socket; needs a token");
   line.option("token-file", "FILE", "holds the token; otherwise $HOTROW_TOKEN");
+  line.option("timeout", "SECONDS", "the longest wait for a reply; a stopped server shows sooner",
+              "120");
   line.flag("force", "save, record start, config save: replace the file");
   line.flag("no-wait", "try, curve: answer before the estimate has settled");
   line.parse(0, CommandLine::kAnyNumber);
 
+  const std::chrono::duration<double> timeout(line.number("timeout"));
+  require(timeout.count() > 0 && timeout.count() <= 1e6,
+          "--timeout must be above 0 and at most 1,000,000");
   admin::Client client(
       {.socket = line.text("socket"),
        .tcp = line.has("tcp") ? line.text("tcp") : "",
-       .token = admin::read_token(line.has("token-file") ? line.text("token-file") : "")});
+       .token = admin::read_token(line.has("token-file") ? line.text("token-file") : "")},
+      std::chrono::ceil<std::chrono::milliseconds>(timeout));
   const std::vector<std::string>& words = line.operands();
   if (words.empty()) return run_from_input(line, client);
   // One operand may be a whole command in quotes.

@@ -1,6 +1,7 @@
 #include <iomanip>
 #include <iostream>
 #include <new>
+#include <sstream>
 
 #include "hostsim/cli/command_line.hpp"
 #include "hotrow/spec/printable.hpp"
@@ -79,6 +80,15 @@ void print_overview(std::ostream& out) {
          "Exit status: 0 fine, 1 a mismatch, 2 bad input.\n";
 }
 
+/// Further lines are indented, so that a line end in a file's name cannot start another message.
+void print_error(std::string_view message) {
+  std::istringstream lines(printable(message, Newlines::keep));
+  const char* prefix = "hotrow: ";
+  for (std::string text; std::getline(lines, text); prefix = "        ") {
+    std::cerr << prefix << text << '\n';
+  }
+}
+
 int dispatch(const std::vector<std::string>& words) {
   if (words.empty()) {
     print_overview(std::cerr);
@@ -112,7 +122,7 @@ int run(const std::vector<std::string>& words) {
   } catch (const std::bad_alloc&) {
     std::cerr << "hotrow: out of memory\n";
   } catch (const std::exception& error) {
-    std::cerr << "hotrow: " << printable(error.what()) << '\n';
+    print_error(error.what());
   }
   return kBadInput;
 }

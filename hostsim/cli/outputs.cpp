@@ -20,7 +20,7 @@ void require_separate_outputs(const CommandLine& line, std::span<const std::stri
       require(!io::is_same_file(outputs[index], other), outputs[index], " is also ", role);
     };
     for (const std::string& trace : traces) {
-      require_not(trace == "-" ? "/dev/stdin" : trace, "the trace to read");
+      require_not(path_of_input(trace), "the trace to read");
     }
     if (line.has("config")) require_not(line.text("config"), "the config to read");
     require_not("/dev/stdout", "standard output, which gets the report");

@@ -8,6 +8,11 @@
 
 namespace hotrow::cli {
 
+/// An operand's file, where `-` is standard input.
+inline std::string path_of_input(const std::string& operand) {
+  return operand == "-" ? "/dev/stdin" : operand;
+}
+
 /// The values of those of the options `names` that were given.
 std::vector<std::string> paths_of(const CommandLine& line, const std::vector<std::string>& names);
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "hostsim/cli/outputs.hpp"
 #include "hostsim/cli/replay_options.hpp"
 #include "hostsim/cli/report.hpp"
 #include "hostsim/replay/read_ahead.hpp"
@@ -19,7 +20,7 @@ using Seconds = std::chrono::duration<double>;
 
 std::atomic<bool> interrupted = false;
 
-/// The first signal ends the traffic, so that a recording gets its name. A second one kills.
+/// The first signal ends the traffic, so that a recording is finished. A second one kills.
 void catch_signals() {
   interrupted = false;
   struct sigaction action{};
@@ -122,10 +123,14 @@ class Outages {
 
 admin::ServerOptions server_options(const CommandLine& line) {
   const auto given = [&](const std::string& name) { return line.has(name) ? line.text(name) : ""; };
+  std::vector<std::string> inputs = paths_of(line, {"token-file"});
+  for (const std::string& trace : line.operands()) inputs.push_back(path_of_input(trace));
   return {.socket = line.text("socket"),
           .tcp = given("tcp"),
           .token = admin::read_token(given("token-file")),
-          .metrics = given("metrics")};
+          .metrics = given("metrics"),
+          .tcp_folder = line.text("tcp-folder"),
+          .inputs = inputs};
 }
 
 void announce(const admin::Server& server, const admin::ServerOptions& options,
@@ -143,7 +148,8 @@ int serve_command(CommandLine& line) {
   line.option("socket", "PATH", "the admin socket", admin::default_socket_path());
   line.option("tcp", "[HOST:]PORT", "take commands on this port too; needs a token");
   line.option("token-file", "FILE", "holds the token; otherwise $HOTROW_TOKEN");
-  line.option("metrics", "[HOST:]PORT", "serve Prometheus metrics at /metrics");
+  line.option("tcp-folder", "FOLDER", "the one folder for TCP clients' files", ".");
+  line.option("metrics", "[HOST:]PORT", "serve Prometheus metrics at /metrics, and /healthz");
   line.option("rate", "KEYS", "keys a second, at most: 2M");
   line.option("seconds", "N", "stop after this long, and not only at a signal");
   add_replay_options(line);

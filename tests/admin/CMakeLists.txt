@@ -9,6 +9,6 @@ if(HOTROW_FUZZERS)
 endif()
 
 hotrow_add_tests(admin
-  SOURCES commands_test.cpp files_test.cpp server_test.cpp
+  SOURCES access_test.cpp commands_test.cpp files_test.cpp processes_test.cpp server_test.cpp
   LIBRARIES fuzz_commands hotrow_cli
   SUITES gpu)

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <csignal>
-#include <iostream>
 #include <set>
 
 #include "admin/live_cache.hpp"
-#include "hostsim/cli/command_line.hpp"
 #include "hotrow/admin/recorder.hpp"
 #include "hotrow/admin/snapshot.hpp"
 #include "hotrow/io/snapshot_file.hpp"
@@ -14,17 +12,6 @@
 
 namespace hotrow::test {
 namespace {
-
-/// Replays on the cpu engine beside the reference, and compares each batch's hits with the live
-/// ones.
-json verified_replay(const std::string& path) {
-  std::ostringstream report;
-  std::streambuf* const terminal = std::cout.rdbuf(report.rdbuf());
-  const int status = cli::run({"replay", path, "--engine", "cpu", "--verify", "--json"});
-  std::cout.rdbuf(terminal);
-  REQUIRE_MESSAGE(status == cli::kSuccess, report.str());
-  return json::parse(report.str());
-}
 
 std::set<RowId> resident_ids(Context& context) {
   const std::vector<RowId> ids = context.keys();

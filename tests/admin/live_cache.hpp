@@ -11,11 +11,10 @@
 #include "hostsim/workload/workload.hpp"
 #include "hotrow/admin/client.hpp"
 #include "hotrow/admin/server.hpp"
+#include "support/command.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace hotrow::test {
-
-using nlohmann::json;
 
 /// Rows of one float, which is the row's number.
 inline std::vector<float> numbered_rows(std::size_t count) {
@@ -75,6 +74,12 @@ struct Operator {
   admin::Server server;
   admin::Client client{{.socket = folder.path("socket")}};
 };
+
+/// Replays on the cpu engine beside the reference, and compares each batch's hits with the live
+/// ones.
+inline json verified_replay(const std::string& path) {
+  return report_of({"replay", path, "--engine", "cpu", "--verify"});
+}
 
 /// The limit only ends a test that has failed.
 template <class Condition>

@@ -11,6 +11,8 @@
 
 #include "admin/live_cache.hpp"
 #include "hostsim/cli/command_line.hpp"
+#include "hotrow/spec/engine.hpp"
+#include "hotrow/spec/error.hpp"
 
 namespace hotrow::test {
 namespace {
@@ -82,7 +84,7 @@ TEST_CASE("each line gets one reply, in order") {
   const std::string path = op.folder.path("socket");
   CHECK(RawSocket(path).exchange("clear\r\n\n  \nget seed\n\xff\nreset-stats") ==
         "{\"ok\":true}\n{\"ok\":true,\"name\":\"seed\",\"value\":0}\n"
-        "{\"ok\":false,\"error\":\"unknown command '\xef\xbf\xbd'; did you mean 'log'?\"}\n"
+        "{\"ok\":false,\"error\":\"unknown command '\\\\xff'; did you mean 'log'?\"}\n"
         "{\"ok\":true}\n");
   CHECK(RawSocket(path).exchange(std::string(admin::kMaxLineBytes + 1, 'x') + "\nclear\n") ==
         "{\"ok\":false,\"error\":\"a line may have 65536 bytes at most\"}\n");
@@ -148,6 +150,52 @@ TEST_CASE("the metrics port is read-only, and names stay text") {
   CHECK_HAS(fetch("GET /clear"), "404");
 }
 
+TEST_CASE("controls and broken UTF-8 in a name reach no metric, reply or log") {
+  const LiveCache cache;
+  const TemporaryFolder folder;
+  std::string logged;
+  const admin::Server server({{"\u009b\r\xff", cache.table}},
+                             {.socket = folder.path("socket"),
+                              .metrics = "0",
+                              .log = [&](const std::string& line) { logged += line; }});
+  CHECK_HAS(RawSocket(server.metrics_port()).exchange("GET /metrics HTTP/1.0\r\n\r\n"),
+            R"({cache="\\u009b\\u000d\\xff"})");
+  CHECK_HAS(RawSocket(folder.path("socket")).exchange("caches\nclear\n"), R"("name":"\u009b\r)");
+  CHECK(logged == R"(\u009b\u000d\xff: clear)");
+}
+
+TEST_CASE("/healthz follows the engine") {
+  struct Failing : Engine {
+    Failing(std::unique_ptr<Engine> sound, std::atomic<bool>& failed)
+        : sound(std::move(sound)), failed(failed) {}
+    std::unique_ptr<EngineContext> make_context(Stream stream) override {
+      return sound->make_context(stream);
+    }
+    TableStatus status() const override {
+      if (failed) throw GpuError("the GPU is lost");
+      return sound->status();
+    }
+    JournalPage read_journal() override { return sound->read_journal(); }
+
+    std::unique_ptr<Engine> sound;
+    std::atomic<bool>& failed;
+  };
+  std::atomic<bool> failed = false;
+  const Table table({.capacity = 16, .row_size_in_bytes = 4}, {.engine = EngineKind::cpu},
+                    [&](std::unique_ptr<Engine> sound) {
+                      return std::make_unique<Failing>(std::move(sound), failed);
+                    });
+  const admin::Server server(table, {.socket = "", .metrics = "0"});
+  const auto fetch = [&](const std::string& method) {
+    return RawSocket(server.metrics_port()).exchange(method + " /healthz HTTP/1.1\r\n\r\n");
+  };
+  CHECK(fetch("GET").starts_with("HTTP/1.1 200"));
+  CHECK(fetch("GET") == fetch("HEAD") + "ok\n");
+  failed = true;
+  CHECK(eventually([&] { return fetch("GET").starts_with("HTTP/1.1 503"); }));
+  CHECK_HAS(fetch("GET"), "the GPU is lost");
+}
+
 TEST_CASE("a client reports a lost server and finds the next one") {
   const LiveCache cache;
   const TemporaryFolder folder;
@@ -174,7 +222,7 @@ TEST_CASE("hotrow admin steers hotrow serve, which loops its trace") {
   REQUIRE(eventually([&] { return std::filesystem::exists(socket) && admin({"caches"}) == 0; }));
   CHECK(admin({"record", "start", recording}) == cli::kSuccess);
   CHECK(admin({"set", "heuristic", R"({"kind": "always"})"}) == cli::kSuccess);
-  CHECK(admin({"save", trace}) == cli::kBadInput);
+  CHECK(admin({"save", trace, "--force"}) == cli::kBadInput);
   admin::Client client({.socket = socket});
   CHECK(eventually([&] { return json::parse(client.request("record"))["keys"] > 40; }));
   kill(getpid(), SIGTERM);

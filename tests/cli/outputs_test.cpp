@@ -68,7 +68,7 @@ TEST_CASE("users' text stays text in messages, reports and plots") {
 
   check_bad_input({"plan", "--config", folder.write("c.yaml", R"("\e[2J\0x": 1)")},
                   R"('\u001b[2J\u0000x')");
-  check_bad_input({"inspect", folder.path("no\nsuch\a")}, R"(no\u000asuch\u0007)");
+  check_bad_input({"inspect", folder.path("no\nsuch\a")}, "no\n        such\\u0007");
   for (const Words& format : {Words{}, Words{"--json"}}) {
     CHECK(run(Words{"inspect"} + columns + format).out.c_str() ==
           doctest::Contains(R"(a\u009b2J)"));

@@ -18,7 +18,7 @@ using test::TemporaryFolder;
 using Records = std::vector<TraceRecord>;
 
 constexpr RowId kPadding = ~RowId{0};
-constexpr const char* kSample = "traces/samples/recording-v2.hotrow";
+constexpr const char* kSample = "traces/samples/recording-v3.hotrow";
 
 TraceHeader sample_header() {
   return {.tables = {{"users", 100}, {"items", 200}},
@@ -121,6 +121,10 @@ TEST_CASE("the checked-in recording still opens") {
   check_equal(read_all(TraceReader(kSample)), sample_records());
 }
 
+TEST_CASE("a recording of version 2 opens whole") {
+  check_equal(read_all(TraceReader("traces/samples/recording-v2.hotrow")), sample_records());
+}
+
 TEST_CASE("a recording of version 1 opens whole, as that of a cache which never rests") {
   TraceReader reader("traces/samples/recording-v1.hotrow");
   TraceHeader header = sample_header();
@@ -182,6 +186,29 @@ TEST_CASE("an id outside the tables is refused") {
     CHECK_REFUSED(read_id(kPadding - 1, recorded), "no row");
   }
   CHECK_REFUSED(read_id(kPadding, false), "no row");
+}
+
+TEST_CASE("a trace that was never finished ends at its last checkpoint") {
+  const TemporaryFolder folder;
+  const std::string path = folder.path("t");
+  Records records = random_lookups(4, 200'000, 24);
+  std::size_t checkpoint_bytes = 0;
+  {
+    TraceWriter writer(path, unbacked_header());
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      writer.write(records[i]);
+      if (i < 2) writer.checkpoint();
+      if (i < 2) checkpoint_bytes = writer.bytes();
+    }
+  }
+  CHECK(TraceReader(path).totals().unfinished);
+  const std::string bytes = read_file(path);
+  REQUIRE(bytes.size() > checkpoint_bytes + 100);
+  records.resize(2);
+  for (const std::size_t size : {checkpoint_bytes, checkpoint_bytes + 100, bytes.size()}) {
+    check_equal(read_bytes(bytes.substr(0, size)), records);
+  }
+  CHECK_REFUSED(read_bytes(bytes.substr(0, checkpoint_bytes - 1)), "cut short");
 }
 
 TEST_CASE("a full disk ends a recording at a whole record") {

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 
 #include "commands/handlers.hpp"
 #include "hotrow/admin/snapshot.hpp"
@@ -131,24 +130,26 @@ Answer record(const Call& call) {
   }
   require(words[0] == (words.size() == 2 ? "start" : "stop"),
           "usage: record [start FILE | stop] [--force]");
-  const RecordingStatus status = words.size() == 2
-                                     ? cache.start_recording(words[1], call.if_exists())
-                                     : cache.stop_recording();
+  const RecordingStatus status =
+      words.size() == 2
+          ? cache.start_recording(call.files.path_to_write(words[1], FileKind::recording),
+                                  call.if_exists())
+          : cache.stop_recording();
   if (!status.error.empty()) throw std::runtime_error(status.error);
   cache.note(concat("record ", words[0], ' ', status.path), false);
   return {fields_of(status)};
 }
 
 Answer save(const Call& call) {
-  const Saved saved = save_snapshot(call.cache->table(), call.arguments[0], call.if_exists());
-  const std::string path = std::filesystem::absolute(call.arguments[0]);
+  const std::string path = call.files.path_to_write(call.arguments[0], FileKind::snapshot);
+  const Saved saved = save_snapshot(call.cache->table(), path, call.if_exists());
   call.cache->note("save " + path, false);
   return {Json{{"file", path}, {"keys", saved.keys}, {"file_bytes", saved.file_bytes}}};
 }
 
 Answer load(const Call& call) {
-  const Loaded loaded = load_snapshot(call.cache->table(), call.arguments[0]);
-  const std::string path = std::filesystem::absolute(call.arguments[0]);
+  const std::string path = call.files.path_to_read(call.arguments[0]);
+  const Loaded loaded = load_snapshot(call.cache->table(), path);
   call.cache->note("load " + path, true);
   return {Json{{"file", path},
                {"keys", loaded.keys},

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "commands/cache.hpp"
+#include "commands/file_access.hpp"
 
 namespace hotrow::admin {
 
@@ -14,6 +15,7 @@ using Json = nlohmann::ordered_json;
 
 struct Call {
   Caches& caches;
+  FileAccess files;
   /// Null for the commands that concern no one cache.
   Cache* cache = nullptr;
   std::vector<std::string> arguments;

@@ -112,10 +112,10 @@ Step step_of(std::function<Answer()> work) {
   };
 }
 
-Job parse(Caches& caches, std::string_view line) {
+Job parse(Caches& caches, std::string_view line, const FileAccess& files) {
   std::vector<std::string> words = split_words(line);
   if (words.empty()) return {[] { return Reply{}; }};
-  Call call{caches, caches.size() == 1 ? &caches[0] : nullptr};
+  Call call{caches, files, caches.size() == 1 ? &caches[0] : nullptr};
   auto word = words.begin();
   if (word->starts_with('@')) call.cache = &cache_named(caches, word++->substr(1));
   require(word != words.end(), "a command must follow the cache's name");
@@ -139,9 +139,9 @@ Job parse(Caches& caches, std::string_view line) {
 
 }  // namespace
 
-Job interpret(Caches& caches, std::string_view line) {
+Job interpret(Caches& caches, std::string_view line, const FileAccess& files) {
   try {
-    return parse(caches, line);
+    return parse(caches, line, files);
   } catch (const std::exception& error) {
     return {[reply = Reply{error_line(error.what())}] { return reply; }};
   }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "commands/cache.hpp"
+#include "commands/file_access.hpp"
 
 // From a line to its replies, with no socket in between.
 namespace hotrow::admin {
@@ -28,7 +29,7 @@ struct Job {
 };
 
 /// A bad line gives a job that reports the fault.
-Job interpret(Caches& caches, std::string_view line);
+Job interpret(Caches& caches, std::string_view line, const FileAccess& files = FileAccess());
 
 std::string success_line();
 std::string error_line(std::string_view message);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "commands/handlers.hpp"
@@ -137,8 +136,8 @@ Answer show_or_save_config(const Call& call) {
   if (call.arguments.empty()) return {Json{{"config", json(config)}}};
   require(call.arguments.size() == 2 && call.arguments[0] == "save",
           "usage: config [save FILE] [--force]");
-  io::save_config(call.arguments[1], config, call.if_exists());
-  const std::string path = std::filesystem::absolute(call.arguments[1]);
+  const std::string path = call.files.path_to_write(call.arguments[1], FileKind::config);
+  io::save_config(path, config, call.if_exists());
   call.cache->note("config save " + path, false);
   return {Json{{"file", path}}};
 }

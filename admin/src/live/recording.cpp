@@ -10,6 +10,8 @@ namespace hotrow::admin {
 namespace {
 
 constexpr const char* kTooSlow = "the disk did not keep up with the traffic";
+/// A process that is killed loses the operations since the last checkpoint.
+constexpr Clock::duration kCheckpointPeriod = 200ms;
 
 }  // namespace
 
@@ -17,19 +19,28 @@ Recording::Recording(const Table& table, const std::string& path, io::IfExists i
                      FailureHandler on_failure)
     : on_failure_(std::move(on_failure)) {
   require(!path.empty(), "the name of the file to write is empty");
-  // The file is named at the end, and the working folder may have changed by then.
+  // The program may change its working folder.
   const std::string absolute = std::filesystem::absolute(path);
   io::TraceHeader header{.config = table.config(), .recorded = true};
   for (const BackingTable& backing : table.backing()) {
     header.tables.push_back({backing.name, backing.rows.count});
   }
   writer_.emplace(absolute, header, if_exists);
+  closed_in_children_ = close_in_children(writer_->descriptor());
   *status_.lock() = {.path = absolute, .active = true};
 }
 
 void Recording::begin(const CacheImage& start) {
   writer_->write(start);
-  writer_->flush();
+  checkpoint_if_due();
+}
+
+void Recording::checkpoint_if_due() {
+  const Clock::time_point now = Clock::now();
+  if (now < next_checkpoint_) return;
+  next_checkpoint_ = now + kCheckpointPeriod;
+  writer_->checkpoint();
+  status_.lock()->file_bytes = writer_->bytes();
 }
 
 void Recording::expect_image(std::shared_ptr<const CacheImage> image) {
@@ -53,12 +64,14 @@ void Recording::write(const JournalPage& page) {
   if (!writer_) return;
   try {
     for (const JournalEntry& entry : page.entries) {
+      checkpoint_if_due();
       write(entry);
       const auto status = status_.lock();
       ++status->operations;
       status->keys += entry.ids.size();
       status->file_bytes = writer_->bytes();
     }
+    checkpoint_if_due();
     if (page.next_sequence != next_sequence_) end(kTooSlow);
   } catch (const std::exception& error) {
     end(error.what());
@@ -81,6 +94,7 @@ void Recording::end(std::string cause) {
   } catch (const std::exception& error) {
     status.error = concat("the recording was not kept: ", error.what());
   }
+  closed_in_children_.reset();
   writer_.reset();
   images_.lock()->clear();
   status.active = false;
@@ -91,12 +105,16 @@ void Recording::end(std::string cause) {
 Recorder::Recorder(const Table& table, const std::string& path, const RecordingOptions& options)
     : tap_(Tap::of(table)), recording_(tap_->start_recording(path, options, nullptr)) {}
 
-Recorder::~Recorder() { tap_->stop_recording(*recording_); }
+Recorder::~Recorder() {
+  if (tap_->is_in_home_process()) tap_->stop_recording(*recording_);
+}
 
-RecordingStatus Recorder::status() const { return recording_->status(); }
+RecordingStatus Recorder::status() const {
+  return tap_->is_in_home_process() ? recording_->status() : RecordingStatus{};
+}
 
 RecordingStatus Recorder::stop() {
-  tap_->stop_recording(*recording_);
+  if (tap_->is_in_home_process()) tap_->stop_recording(*recording_);
   RecordingStatus ended = status();
   if (!ended.error.empty()) throw std::runtime_error(ended.error);
   return ended;

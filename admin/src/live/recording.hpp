@@ -8,7 +8,9 @@
 
 #include "hotrow/admin/recorder.hpp"
 #include "hotrow/io/trace_file.hpp"
+#include "live/fork.hpp"
 #include "live/guarded.hpp"
+#include "live/time.hpp"
 
 namespace hotrow::admin {
 
@@ -21,10 +23,11 @@ class Recording {
   Recording(const Table& table, const std::string& path, io::IfExists if_exists,
             FailureHandler on_failure);
 
+  /// Gives the file its name.
   void begin(const CacheImage& start);
   /// Ends the recording where an operation is missing or cannot be written.
   void write(const JournalPage& page);
-  /// Gives the file its name. Does nothing if the recording has ended.
+  /// Does nothing if the recording has ended.
   void end(std::string cause = {});
 
   /// The journal logs a `load_image` without its image, so that comes this way, beforehand.
@@ -34,8 +37,11 @@ class Recording {
 
  private:
   void write(const JournalEntry& entry);
+  void checkpoint_if_due();
 
   std::optional<io::TraceWriter> writer_;
+  std::unique_ptr<ForkHooks> closed_in_children_;
+  Clock::time_point next_checkpoint_;
   FailureHandler on_failure_;
   std::uint64_t next_sequence_ = 0;
   Guarded<std::deque<std::shared_ptr<const CacheImage>>> images_;

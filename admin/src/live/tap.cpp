@@ -1,6 +1,7 @@
 #include "live/tap.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <ctime>
 #include <map>
 #include <utility>
@@ -51,6 +52,35 @@ std::span<const JournalEntry> first_entries(const JournalPage& page, std::size_t
   return std::span(page.entries).first(count);
 }
 
+struct Registry {
+  struct Shared {
+    std::optional<Tap> tap;
+    std::size_t users = 0;
+  };
+
+  HomeProcess home;
+  /// Copies of a table have one geometry.
+  Guarded<std::map<const Geometry*, Shared>> taps;
+};
+
+/// Never destroyed. A forked child starts a new one, since its parent's may be locked.
+Registry& registry_of_this_process() {
+  static std::atomic<Registry*> latest = nullptr;
+  Registry* known = latest;
+  if (known != nullptr && known->home.is_current()) return *known;
+  auto made = std::make_unique<Registry>();
+  return latest.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
+/// Nobody reads a child's journal, which would fill the child's memory up to its size.
+std::unique_ptr<ForkHooks> stop_journal_in_children(const Table& table) {
+  if (table.engine() == EngineKind::gpu) return nullptr;
+  return std::make_unique<ForkHooks>(
+      ForkHooks::Hooks{.in_child = [context = std::make_shared<Context>(table.make_context())] {
+        context->stop_journal();
+      }});
+}
+
 }  // namespace
 
 void ignore_graph_captures([[maybe_unused]] const Table& table) {
@@ -63,20 +93,16 @@ void ignore_graph_captures([[maybe_unused]] const Table& table) {
 }
 
 std::shared_ptr<Tap> Tap::of(const Table& table) {
-  struct Shared {
-    std::optional<Tap> tap;
-    std::size_t users = 0;
-  };
-  // Copies of a table have one geometry. A tap ends under the lock, so that it cannot stop the
-  // journal of its successor.
-  static const auto all = std::make_shared<Guarded<std::map<const Geometry*, Shared>>>();
+  Registry& registry = registry_of_this_process();
   const Geometry* key = &table.geometry();
-  const auto taps = all->lock();
-  Shared& shared = (*taps)[key];
+  const auto taps = registry.taps.lock();
+  Registry::Shared& shared = (*taps)[key];
   if (!shared.tap) shared.tap.emplace(table);
   ++shared.users;
-  return {&*shared.tap, [key, registry = all](Tap*) {
-            const auto held = registry->lock();
+  return {&*shared.tap, [key, &registry](Tap*) {
+            if (!registry.home.is_current()) return;
+            // A tap ends under the lock, so that it cannot stop the journal of its successor.
+            const auto held = registry.taps.lock();
             if (--held->at(key).users == 0) held->erase(key);
           }};
 }
@@ -87,6 +113,7 @@ Tap::Tap(const Table& table)
       sample_ring_bytes_(std::max(kLeastSampleRing, bytes_for_batches(table, 1))),
       context_(table.make_context(stream_ ? stream_->get() : nullptr)),
       sample_(TrafficSample(table.padding_id(), table.counters())),
+      journal_stopped_in_children_(stop_journal_in_children(table)),
       reader_([this] { run(); }) {}
 
 Tap::~Tap() {

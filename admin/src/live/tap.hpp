@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "hotrow/memory/device.hpp"
+#include "hotrow/memory/fork.hpp"
 #include "hotrow/table.hpp"
 #include "live/guarded.hpp"
 #include "live/recording.hpp"
@@ -26,11 +27,16 @@ void ignore_graph_captures(const Table& table);
 /// core allows; without a recording the rest is left to drop on the device.
 class Tap {
  public:
-  /// Servers, recorders and snapshots of one table share its tap.
+  /// Servers, recorders and snapshots of one table share its tap. A forked child gets taps of its
+  /// own, and never destroys those of its parent.
   static std::shared_ptr<Tap> of(const Table& table);
 
   explicit Tap(const Table& table);
   ~Tap();
+
+  /// False in a forked child, which must call nothing else: the thread and the locks are not its
+  /// own.
+  bool is_in_home_process() const { return home_.is_current(); }
 
   const Table& table() const { return table_; }
   Guarded<Context>::Lock context() { return context_.lock(); }
@@ -72,6 +78,7 @@ class Tap {
   void restart_small_journal();
   void release_recording();
 
+  HomeProcess home_;
   Table table_;
   std::optional<OwnedStream> stream_;
 
@@ -95,6 +102,7 @@ class Tap {
   /// Bytes announced by `wait_for_recording` and not yet read, and their bound: 0 if none runs.
   std::size_t backlog_ = 0;
   std::size_t most_backlog_ = 0;
+  std::unique_ptr<ForkHooks> journal_stopped_in_children_;
   std::thread reader_;
 };
 

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "commands/cache.hpp"
+#include "live/fork.hpp"
 #include "net/socket_file.hpp"
 
 namespace hotrow::admin {
@@ -26,6 +27,7 @@ struct Connection {
   Socket socket;
   std::shared_ptr<void> place;
   Timer deadline{socket.get_executor()};
+  std::unique_ptr<ForkHooks> closed_in_children = close_in_children(socket.native_handle());
 
   /// `owner` is what holds this connection. The deadline does not keep it alive.
   void close_after(Clock::duration time, std::weak_ptr<void> owner);
@@ -49,6 +51,7 @@ class Listener {
   void admit(Socket socket);
 
   asio::basic_socket_acceptor<asio::generic::stream_protocol, Executor> acceptor_;
+  std::unique_ptr<ForkHooks> closed_in_children_;
   std::optional<SocketFile> file_;
   std::uint16_t port_ = 0;
   std::string refusal_;

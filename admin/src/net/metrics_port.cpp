@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "commands/metrics.hpp"
+#include "hotrow/spec/printable.hpp"
 #include "net/listener.hpp"
 
 namespace hotrow::admin {
@@ -31,19 +32,30 @@ class Scrape : public std::enable_shared_from_this<Scrape> {
 
  private:
   void respond(const error_code& error) {
-    const std::string_view target = request_.target();
     if (error) {
       fill(http::status::bad_request, "not an HTTP request without a body\n");
-    } else if (request_.method() != http::verb::get) {
-      fill(http::status::method_not_allowed, "this port is read-only\n");
-      response_.set(http::field::allow, "GET");
-    } else if (target.substr(0, target.find('?')) != "/metrics") {
-      fill(http::status::not_found, "the metrics are at /metrics\n");
+    } else if (request_.method() == http::verb::get || request_.method() == http::verb::head) {
+      fill_page();
+      if (request_.method() == http::verb::head) response_.body().clear();
     } else {
-      fill(http::status::ok, metrics_text(caches_));
+      fill(http::status::method_not_allowed, "this port is read-only\n");
+      response_.set(http::field::allow, "GET, HEAD");
     }
     http::async_write(connection_.socket, response_,
                       [self = shared_from_this()](const error_code&, std::size_t) {});
+  }
+
+  void fill_page() {
+    const std::string_view target = request_.target();
+    const std::string_view path = target.substr(0, target.find('?'));
+    try {
+      if (path == "/metrics") return fill(http::status::ok, metrics_text(caches_));
+      if (path != "/healthz") return fill(http::status::not_found, "try /metrics or /healthz\n");
+      for (Cache& cache : caches_) cache.status();  // Throws once a GPU has failed.
+      fill(http::status::ok, "ok\n");
+    } catch (const std::exception& failure) {
+      fill(http::status::service_unavailable, printable(failure.what()) + '\n');
+    }
   }
 
   void fill(http::status status, std::string body) {

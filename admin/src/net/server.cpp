@@ -9,6 +9,7 @@
 #include <boost/asio/write.hpp>
 #include <cstdio>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "commands/interpreter.hpp"
@@ -44,12 +45,14 @@ bool is_token(std::string_view given, std::string_view token) {
 class Session : public std::enable_shared_from_this<Session> {
  public:
   /// The client must first present `token`, unless that is empty.
-  Session(Connection connection, Caches& caches, asio::io_context& worker, std::string token)
+  Session(Connection connection, Caches& caches, asio::io_context& worker, std::string token,
+          FileAccess files)
       : connection_(std::move(connection)),
         pause_(connection_.socket.get_executor()),
         caches_(caches),
         worker_(worker),
-        token_(std::move(token)) {}
+        token_(std::move(token)),
+        files_(std::move(files)) {}
 
   void start() {
     if (!token_.empty()) connection_.close_after(kTimeToAuthenticate, weak_from_this());
@@ -100,7 +103,7 @@ class Session : public std::enable_shared_from_this<Session> {
     input_.erase(0, line.size());
     pace_.spend(kLineCost * static_cast<int>(1 + line.size() / 1024));
     if (!token_.empty()) return authenticate(line);
-    Job job = interpret(caches_, line);
+    Job job = interpret(caches_, line, files_);
     streaming_ = false;
     run(std::move(job.run), job.slow);
   }
@@ -142,6 +145,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Caches& caches_;
   asio::io_context& worker_;
   std::string token_;
+  FileAccess files_;
   std::string input_;
   std::string output_;
   Pace pace_{kLineBurst};
@@ -181,7 +185,9 @@ class Runner {
 void Connection::close_after(Clock::duration time, std::weak_ptr<void> owner) {
   deadline.expires_after(time);
   deadline.async_wait([this, owner = std::move(owner)](const error_code& error) {
-    if (!error && owner.lock() && deadline.expiry() <= Clock::now()) socket.close();
+    if (error || !owner.lock() || deadline.expiry() > Clock::now()) return;
+    closed_in_children.reset();
+    socket.close();
   });
 }
 
@@ -214,6 +220,7 @@ void Listener::listen_on_port(const std::string& address) {
 
 void Listener::start() {
   close_on_exec(acceptor_.native_handle());
+  closed_in_children_ = close_in_children(acceptor_.native_handle());
   acceptor_.listen();
   accept_next();
 }
@@ -241,8 +248,8 @@ void Listener::admit(Socket socket) {
 
 struct Server::State {
   State(const std::vector<NamedTable>& tables, const ServerOptions& options)
-      : local(network, too_many(), sessions_with({})),
-        remote(network, too_many(), sessions_with(options.token)),
+      : local(network, too_many(), sessions_with({}, FileAccess(options.inputs))),
+        remote(network, too_many(), sessions_with(options.token, tcp_files(options))),
         metrics(network, "HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n",
                 [this](Connection client) { serve_metrics(std::move(client), caches); }) {
     require(!tables.empty(), "a server needs a table");
@@ -261,16 +268,21 @@ struct Server::State {
     network_thread.emplace(network, tables[0].table);
   }
 
+  static FileAccess tcp_files(const ServerOptions& options) {
+    return options.tcp.empty() ? FileAccess() : FileAccess(options.inputs, options.tcp_folder);
+  }
+
   static std::string too_many() {
     return error_line(concat("the server has ", kMaxClients, " clients, and takes no more"));
   }
 
-  Listener::Handler sessions_with(const std::string& token) {
-    return [this, token](Connection client) {
-      std::make_shared<Session>(std::move(client), caches, worker, token)->start();
+  Listener::Handler sessions_with(const std::string& token, const FileAccess& files) {
+    return [this, token, files](Connection client) {
+      std::make_shared<Session>(std::move(client), caches, worker, token, files)->start();
     };
   }
 
+  HomeProcess home;
   // In this order: the worker's handlers hold sockets of the network, and all use the caches.
   Caches caches;
   asio::io_context network;
@@ -292,12 +304,16 @@ Server::Server(const Table& table, const ServerOptions& options)
 Server::Server(const std::vector<NamedTable>& tables, const ServerOptions& options)
     : state_(std::make_unique<State>(tables, options)) {}
 
-Server::~Server() = default;
+Server::~Server() {
+  // A child lacks the threads, and the socket's name and the recordings are the parent's.
+  if (!state_->home.is_current()) std::ignore = state_.release();
+}
 
 std::uint16_t Server::tcp_port() const { return state_->remote.port(); }
 std::uint16_t Server::metrics_port() const { return state_->metrics.port(); }
 
 void Server::wait_for_recordings(std::size_t keys) {
+  if (!state_->home.is_current()) return;
   for (const Cache& cache : state_->caches) cache.tap().wait_for_recording(keys);
 }
 

@@ -19,6 +19,8 @@ void remove_if_stale(const sockaddr_un& address) {
   struct stat file{};
   if (lstat(path, &file) != 0) return;
   require(S_ISSOCK(file.st_mode), path, " exists and is not a socket");
+  require(file.st_uid == geteuid(), path, " belongs to another user (", file.st_uid,
+          "); choose another socket");
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   const int answer =
       connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? 0 : errno;

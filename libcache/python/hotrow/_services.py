@@ -1,5 +1,9 @@
-"""What runs beside a table until it is closed, the table goes, or the process exits."""
+"""What runs beside a table until it is closed, the table goes, or the process exits.
 
+A forked child may close these or exit; they go on in its parent.
+"""
+
+import os
 import weakref
 from typing import Self
 
@@ -12,8 +16,11 @@ class Recording:
     def __init__(self, owner: object, table: _core.Table, path: str, overwrite: bool) -> None:
         self.path = path
         recorder = _core.Recorder(table, path, overwrite)
+        recording_process = os.getpid()
 
         def finish() -> None:
+            if os.getpid() != recording_process:
+                return
             try:
                 table.wait()
             finally:
@@ -22,7 +29,7 @@ class Recording:
         self._finish = weakref.finalize(owner, finish)
 
     def stop(self) -> None:
-        """Adds every call so far and names the file. Raises RuntimeError if it had ended early."""
+        """Adds every call so far and closes the file. Raises RuntimeError if it had ended early."""
         self._finish()
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 #include "hotrow/io/atomic_file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include <system_error>
 #include <utility>
 
+#include "hotrow/io/paths.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow::io {
@@ -33,6 +35,16 @@ bool rename_unless_taken(const char* from, const char* to) {
   return errno == EINVAL && link(from, to) == 0 && unlink(from) == 0;
 }
 
+/// A published file's lock tells every process, under any name, and ends with its writer.
+void require_not_in_use(const std::string& path) {
+  const int probe = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (probe < 0) return;
+  const bool is_locked = flock(probe, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(probe);
+  require(!is_locked, path, " is in use by a recording or another writer, and is not replaced");
+  require(!is_mapped(path), path, " is mapped into this program's memory, and is not replaced");
+}
+
 }  // namespace
 
 AtomicFile::AtomicFile(std::string path, IfExists if_exists)
@@ -41,6 +53,7 @@ AtomicFile::AtomicFile(std::string path, IfExists if_exists)
   struct stat old{};
   const bool exists = lstat(path_.c_str(), &old) == 0;
   if (exists) {
+    if (S_ISREG(old.st_mode)) require_not_in_use(path_);
     require(if_exists == IfExists::replace, path_, " exists, and is not replaced unasked");
     require(S_ISREG(old.st_mode), path_, " is not a regular file, and is not replaced");
   }
@@ -67,6 +80,10 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::overwrite(std::uint64_t offset, std::string_view bytes) {
+  if (struct stat file{}; is_published_ && fstat(descriptor_, &file) == 0 &&
+                          (file.st_nlink == 0 || std::cmp_less(file.st_size, size_))) {
+    throw std::runtime_error(path_ + " was removed or overwritten by another program");
+  }
   while (!bytes.empty()) {
     const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
     if (written < 0 && errno == EINTR) continue;
@@ -76,9 +93,8 @@ void AtomicFile::overwrite(std::uint64_t offset, std::string_view bytes) {
   }
 }
 
-void AtomicFile::commit() {
-  // A failed write may have left a part of its bytes past the end.
-  if (ftruncate(descriptor_, size_) != 0 || fsync(descriptor_) != 0) fail_to_write(path_);
+void AtomicFile::take_name() {
+  if (if_exists_ == IfExists::replace) require_not_in_use(path_);
   if (!has_temporary_name_ && linkat(AT_FDCWD, concat("/proc/self/fd/", descriptor_).c_str(),
                                      AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
     fail_to_write(path_);
@@ -89,6 +105,18 @@ void AtomicFile::commit() {
                            : rename_unless_taken(temporary_.c_str(), path_.c_str());
   if (!renamed) fail_to_write(path_);
   has_temporary_name_ = false;
+}
+
+void AtomicFile::publish() {
+  flock(descriptor_, LOCK_EX | LOCK_NB);
+  take_name();
+  is_published_ = true;
+}
+
+void AtomicFile::commit() {
+  // A failed write may have left a part of its bytes past the end.
+  if (ftruncate(descriptor_, size_) != 0 || fsync(descriptor_) != 0) fail_to_write(path_);
+  is_published_ ? void(flock(descriptor_, LOCK_UN)) : take_name();
   if (const int folder = open(folder_of(path_).c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
     fsync(folder);
     close(folder);

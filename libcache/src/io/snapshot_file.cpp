@@ -99,6 +99,8 @@ std::uint64_t write_snapshot(const std::string& path, const Snapshot& snapshot,
   return file.size();
 }
 
+bool is_snapshot(const std::string& path) { return bytes_of_file(path)(kMagic.size()) == kMagic; }
+
 Snapshot read_snapshot(const std::string& path) {
   // Opening a pipe would wait for a writer.
   std::error_code unreadable;

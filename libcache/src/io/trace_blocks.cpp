@@ -14,12 +14,14 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::uint64_t kVersion = 2;
+constexpr std::uint64_t kVersion = 3;
 constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
 constexpr std::size_t kBlockWords = std::size_t{1} << 18;
 /// Negative levels leave out the Huffman stage, which saves little here and is most of the
 /// decoding.
 constexpr int kCompressionLevel = -1;
+
+enum Ending : std::uint64_t { kWhole, kCutShort, kUnfinished };
 
 struct BlockHead {
   std::uint32_t number = 0;
@@ -56,8 +58,9 @@ constexpr std::array kJoinPlanes{join_planes<1>, join_planes<2>, join_planes<3>,
 }  // namespace
 
 std::string TracePreamble::encode() const {
-  std::vector<std::uint64_t> words{kVersion,   totals.cut_short ? 1U : 0U, blocks, totals.records,
-                                   totals.ids, rows_of_tables.size()};
+  const Ending ending = totals.unfinished ? kUnfinished : totals.cut_short ? kCutShort : kWhole;
+  std::vector<std::uint64_t> words{kVersion,       ending,     blocks,
+                                   totals.records, totals.ids, rows_of_tables.size()};
   for (const std::uint64_t rows : rows_of_tables) words.push_back(rows);
   words.push_back(checksum_of(words));
   return std::string(kTraceMagic)
@@ -77,7 +80,9 @@ TracePreamble TracePreamble::decode(const TraceReader::ByteSource& source) {
   require(version >= 1 && version <= kVersion, "the trace has format version ", version,
           ", and this hotrow reads up to ", kVersion);
   TracePreamble preamble;
-  preamble.totals.cut_short = next() != 0;
+  const std::uint64_t ending = next();
+  preamble.totals.cut_short = ending == kCutShort;
+  preamble.totals.unfinished = ending == kUnfinished;
   preamble.blocks = next();
   preamble.totals.records = next();
   preamble.totals.ids = next();

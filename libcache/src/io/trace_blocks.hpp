@@ -20,7 +20,7 @@ namespace hotrow::io {
 
 TraceReader::ByteSource bytes_of_file(const std::string& path);
 
-/// What stands in front of the blocks. It is written again when the trace is finished.
+/// What stands in front of the blocks. It is written again at each checkpoint and at the end.
 struct TracePreamble {
   TraceTotals totals;
   std::uint64_t blocks = 0;

@@ -174,7 +174,7 @@ const TraceTotals& TraceReader::totals() const { return state_->preamble.totals;
 
 bool TraceReader::read(TraceRecord& record) {
   if (state_->records_read == totals().records) {
-    state_->blocks.expect_end(totals().cut_short);
+    if (!totals().unfinished) state_->blocks.expect_end(totals().cut_short);
     return false;
   }
   state_->take_record(record);

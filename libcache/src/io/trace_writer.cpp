@@ -80,6 +80,7 @@ struct TraceWriter::State {
   BlockWriter blocks;
   TracePreamble preamble;
   TraceTotals accepted;
+  std::uint64_t blocks_at_checkpoint = 0;
   std::exception_ptr failure;
   std::vector<std::uint64_t> bag_sizes;
 };
@@ -119,6 +120,17 @@ void TraceWriter::flush() {
   state_->guarded([&] { state_->blocks.flush(); });
 }
 
+void TraceWriter::checkpoint() {
+  flush();
+  TracePreamble preamble = state_->preamble;
+  if (preamble.blocks == state_->blocks_at_checkpoint) return;
+  preamble.totals.unfinished = true;
+  // One write within a page, which a signal cannot tear.
+  state_->file.overwrite(0, preamble.encode());
+  if (state_->blocks_at_checkpoint == 0) state_->file.publish();
+  state_->blocks_at_checkpoint = preamble.blocks;
+}
+
 TraceTotals TraceWriter::finish() {
   try {
     flush();
@@ -131,5 +143,6 @@ TraceTotals TraceWriter::finish() {
 }
 
 std::uint64_t TraceWriter::bytes() const { return state_->file.size(); }
+int TraceWriter::descriptor() const { return state_->file.descriptor(); }
 
 }  // namespace hotrow::io

@@ -29,12 +29,13 @@ struct Address {
 std::string read_token(const std::string& file);
 
 /// A blocking connection, for one thread at a time. It connects when a command is sent, also after
-/// a ConnectionError.
+/// a ConnectionError and in a forked child. At the default socket it trusts only its own user.
 class Client {
  public:
   using Timeout = std::optional<std::chrono::milliseconds>;
 
-  /// `timeout` bounds the wait for each reply. Saving a large cache takes seconds.
+  /// `timeout` bounds the wait for each reply. Saving a large cache takes seconds. With or
+  /// without one, a server that has stopped is given up after 8 s.
   explicit Client(Address address, Timeout timeout = std::nullopt);
   Client(Client&& other) noexcept;
   ~Client();
@@ -49,6 +50,8 @@ class Client {
 
  private:
   struct State;
+  State& own_state();
+
   std::unique_ptr<State> state_;
 };
 

@@ -33,6 +33,9 @@ struct RecordingStatus {
 /// Writes the table's present state and then every operation, of any context or graph replay, to a
 /// trace. It never delays them: if the disk is full or too slow, the trace ends at a whole batch.
 /// A table has one recording at a time, with or without a Server.
+///
+/// The file is readable from the start, and lacks less than a second if the process is killed. In a
+/// forked child the recorder is inactive, and leaves the parent's file alone.
 class Recorder {
  public:
   Recorder(const Table& table, const std::string& path, const RecordingOptions& options = {});
@@ -43,7 +46,7 @@ class Recorder {
 
   RecordingStatus status() const;
 
-  /// Adds the operations that have finished and gives the file its name. Throws std::runtime_error
+  /// Adds the operations that have finished and closes the file. Throws std::runtime_error
   /// if the recording had ended early.
   RecordingStatus stop();
 

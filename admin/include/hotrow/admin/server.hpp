@@ -24,10 +24,14 @@ struct ServerOptions {
   /// `PORT` or `HOST:PORT` on which to take commands too. Needs `token`. Port 0 picks a free one.
   std::string tcp;
   std::string token;
-  /// `PORT` or `HOST:PORT` on which to serve Prometheus metrics.
+  /// `PORT` or `HOST:PORT` on which to serve Prometheus metrics and a health check.
   std::string metrics;
   /// Gets a line for each change, on one of the server's threads.
   std::function<void(const std::string& line)> log = log_to_stderr;
+  /// The one folder in which TCP clients can read and write files.
+  std::string tcp_folder = ".";
+  /// Files that the program reads, which no command replaces.
+  std::vector<std::string> inputs;
 };
 
 struct NamedTable {
@@ -36,7 +40,8 @@ struct NamedTable {
 };
 
 /// Answers admin commands on threads of its own, from construction to destruction. It takes over
-/// each table's journal. Backing tables must outlive it.
+/// each table's journal. Backing tables must outlive it. In a forked child it does nothing, and
+/// leaves the parent's socket, clients and recordings alone.
 class Server {
  public:
   /// Throws std::invalid_argument if an address is bad or in use.

@@ -24,6 +24,9 @@ using Snapshot = std::vector<SnapshotTable>;
 std::uint64_t write_snapshot(const std::string& path, const Snapshot& snapshot,
                              IfExists if_exists = IfExists::refuse);
 
+/// Whether the file starts as a snapshot does.
+bool is_snapshot(const std::string& path);
+
 /// Throws std::invalid_argument if any part of the file is damaged or missing.
 Snapshot read_snapshot(const std::string& path);
 

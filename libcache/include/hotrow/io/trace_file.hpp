@@ -53,9 +53,12 @@ struct TraceTotals {
   std::uint64_t ids = 0;
   /// A write failed, and the trace ends with the last whole record before it.
   bool cut_short = false;
+  /// Its writer was killed or is still at work, and the trace ends at the last checkpoint.
+  bool unfinished = false;
 };
 
-/// The file appears at `finish`. A writer destroyed before that leaves nothing behind.
+/// The file appears at the first `checkpoint`, or at `finish`. A writer destroyed before that
+/// leaves nothing behind.
 class TraceWriter {
  public:
   TraceWriter(const std::string& path, const TraceHeader& header,
@@ -70,6 +73,8 @@ class TraceWriter {
 
   /// Writes out the records that wait in memory, and throws as `write` does.
   void flush();
+  /// Flushes, and makes the records so far readable even if this process is killed.
+  void checkpoint();
 
   /// For row counts that are known only at the end.
   void set_rows(std::span<const std::uint64_t> rows_of_tables);
@@ -78,6 +83,7 @@ class TraceWriter {
 
   /// Bytes in the file so far. Up to a few MiB of records wait in memory.
   std::uint64_t bytes() const;
+  int descriptor() const;
 
  private:
   struct State;
