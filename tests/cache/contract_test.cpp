@@ -65,7 +65,7 @@ ENGINE_CASE("what a table cannot do is refused") {
   const TableOptions read_only{mode.engine, {read_only_table(backing.tables()[0].rows)}};
   CHECK_REFUSED(Session(Table(config, read_only)).update({1}, {1}), "read-only");
   config.uvm_num_rows = 9;
-  CHECK_REFUSED(Table(config, read_only), "uvm_num_rows");
+  CHECK(Table(config, read_only).config().uvm_num_rows == 8);
 }
 
 ENGINE_CASE("a cache too small for one set names the least size that works") {

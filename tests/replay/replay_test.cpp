@@ -227,6 +227,24 @@ TEST_CASE("replay and plan name the cause of bad input") {
   check_bad_input({"plan"}, "row_size_in_bytes");
 }
 
+TEST_CASE("without uvm_num_rows, plan gives no less than tables of any size take") {
+  for (const char* settings :
+       {"max_batch=65536", "modify_on_gpu=false", "data_storage_on_host=true,max_batch=1000000"}) {
+    for (const char* size : {"1MiB", "256MiB"}) {
+      const Words plan{"plan", "--row-bytes", "8192", "--cache-size", size, "--contexts", "9"};
+      const json bound = report_of(plan + Words{"--dtype", "float16", "--set", settings})["total"];
+      CHECK(report_of(plan + Words{"--set", settings})["total_for_any_dtype"] == bound);
+      for (std::size_t rows = 1; rows < std::size_t{1} << 40; rows *= 11) {
+        const json exact =
+            report_of(plan + Words{"--dtype", "float16", "--set",
+                                   settings + (",uvm_num_rows=" + std::to_string(rows))});
+        for (const char* space : {"device_bytes", "pinned_bytes"})
+          CHECK(bound[space] >= exact["total"][space]);
+      }
+    }
+  }
+}
+
 TEST_CASE("plan prints the library's prediction") {
   const TemporaryFolder folder;
   const std::string config = folder.write(

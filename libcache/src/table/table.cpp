@@ -93,8 +93,6 @@ EngineSetup checked_setup(const Config& config, std::span<const BackingTable> ba
             "sparse_ids of ", field, " must be in host memory");
     rows += table.rows.count;
   }
-  require(backing.empty() || config.uvm_num_rows == 0 || config.uvm_num_rows == rows,
-          "uvm_num_rows is ", config.uvm_num_rows, ", but the backing tables have ", rows, " rows");
   EngineSetup setup{.config = config, .backing = {backing.begin(), backing.end()}};
   setup.config.uvm_num_rows = rows;
   setup.geometry = geometry_for(setup.config);
