@@ -32,7 +32,14 @@ std::unique_ptr<WeightFile> WeightFile::open(ConstRows rows, View view, Writes w
                                              bool on_gpu) {
   const std::optional<FilePosition> position = file_position_of(rows.data);
   if (!position || access(position->path.c_str(), R_OK) != 0) return nullptr;
-  auto file = std::make_unique<WeightFile>(*position, rows, view, writes, on_gpu);
+  std::unique_ptr<WeightFile> file;
+  try {
+    file = std::make_unique<WeightFile>(*position, rows, view, writes, on_gpu);
+  } catch (const std::system_error&) {
+    // Some file systems refuse these mappings. Rows that are only borrowed work without them.
+    if (view == View::borrowed && writes == Writes::never) return nullptr;
+    throw;
+  }
   // Not by fstat, whose numbers differ from a mapping's on an overlay file system.
   const std::optional<FilePosition> opened = file_position_of(file->watch_.address());
   if (!opened || opened->file != position->file) return nullptr;
