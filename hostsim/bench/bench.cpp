@@ -35,6 +35,12 @@ std::vector<Case> lookup_cases() {
       return time_from_cold(rig, rig.skewed_layout(row_bytes, cache_share, alpha));
     };
   };
+  const auto ahead = [](Rig& rig) {
+    Settings settings = rig.settings();
+    settings.tickets = 2;
+    return rig.run_with(settings,
+                        [](Rig& with) { return time_from_warm(with, with.steady_layout()); });
+  };
   return {
       {"lookups", "steady", time_steady},
       {"lookups", "narrow", skewed(128, 0.02, 1.05)},
@@ -42,6 +48,7 @@ std::vector<Case> lookup_cases() {
       {"lookups", "churn", churn},
       {"lookups", "cold", time_first_batches},
       {"lookups", "pooled", [](Rig& rig) { return time_pooled(rig); }},
+      {"lookups", "steady-ahead", ahead},
       {"lookups", "steady-4-threads", [](Rig& rig) { return time_with_threads(rig, 4); }, true},
       {"lookups", "steady-no-threads", [](Rig& rig) { return time_with_threads(rig, 0); }, true}};
 }

@@ -22,6 +22,8 @@ struct Settings {
   std::size_t key_bytes = 8;
   std::size_t tables = 1;
   std::size_t contexts = 1;
+  /// Lookups that are started before the first is committed; 0 for plain calls.
+  std::size_t tickets = 0;
   /// Zipf's exponent, where traffic is skewed.
   std::optional<double> alpha;
   /// Where keys and offsets lie, if not in the engine's own memory.

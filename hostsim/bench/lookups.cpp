@@ -117,7 +117,7 @@ Result time_first_batches(Rig& rig) {
   const KeyBatches keys(layout.workload, 0, rig.scale().timed_batches, rig.settings());
   Subject subject(rig, layout);
   // A context's first call loads kernels and sizes its scratch.
-  subject.play(0, rig.settings().contexts);
+  subject.play(0, rig.settings().contexts + rig.settings().tickets);
   subject.context().clear();
   subject.context().wait();
   return time_batches(rig, subject, layout.table, keys);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ctime>
+#include <deque>
 
 #include "hostsim/replay/timing.hpp"
 #include "hotrow/memory/copy.hpp"
@@ -58,20 +59,31 @@ void Subject::prepare(const KeyBatches& keys) {
   synchronize(nullptr);
 }
 
-Subject::Lane& Subject::enqueue(const KeyBatches& keys, std::size_t batch) {
-  Lane& lane = lanes_[batch % lanes_.size()];
+Subject::Lane& Subject::enqueue(const KeyBatches& keys, std::size_t batch, Ticket* ticket) {
+  Lane& lane = lane_of(batch);
   const Rows rows = output(lane, keys.batch_keys());
   const std::size_t words = masks_.empty() ? 0 : mask_words(keys.batch_keys());
+  Context& context = lane.context;
   if (layout_.workload.bag == 0) {
-    lane.context.find(keys[batch], rows, masks_.slice(batch * words, words));
+    const HitMask hits = masks_.slice(batch * words, words);
+    ticket ? context.commit_find(*ticket, rows, hits) : context.find(keys[batch], rows, hits);
+  } else if (ticket != nullptr) {
+    context.commit_find_and_pool(*ticket, keys.pooling(batch), rows);
   } else {
-    lane.context.find_and_pool(keys[batch], keys.pooling(batch), rows);
+    context.find_and_pool(keys[batch], keys.pooling(batch), rows);
   }
   return lane;
 }
 
 void Subject::look_up(const KeyBatches& keys) {
-  for (std::size_t batch = 0; batch < keys.count(); ++batch) enqueue(keys, batch);
+  std::deque<Ticket> tickets;
+  for (std::size_t batch = 0; batch < keys.count(); ++batch) {
+    const std::size_t end = std::min(batch + rig_.settings().tickets, keys.count());
+    for (std::size_t next = batch + tickets.size(); next < end; ++next)
+      tickets.push_back(lane_of(next).context.start(keys[next]));
+    enqueue(keys, batch, tickets.empty() ? nullptr : &tickets.front());
+    if (!tickets.empty()) tickets.pop_front();
+  }
   for (Lane& lane : lanes_) lane.context.wait();
 }
 
@@ -122,7 +134,7 @@ Result Subject::time_lookups(const KeyBatches& keys, const std::function<void()>
 
 std::uint64_t Subject::wrong_rows(const KeyBatches& keys) {
   const std::size_t last = keys.count() - 1;
-  const ConstRows found = rig_.on_host(output(lanes_[last % lanes_.size()], keys.batch_keys()));
+  const ConstRows found = rig_.on_host(output(lane_of(last), keys.batch_keys()));
   const std::vector<std::int64_t> rows = keys.rows(last);
   const std::size_t bag = layout_.workload.bag;
   RowBuffer buffer(MemorySpace::host);

@@ -44,7 +44,9 @@ class Subject {
 
   void prepare(const KeyBatches& keys);
   Rows output(Lane& lane, std::size_t keys) const;
-  Lane& enqueue(const KeyBatches& keys, std::size_t batch);
+  Lane& lane_of(std::size_t batch) { return lanes_[batch % lanes_.size()]; }
+  /// Commits the batch's ticket, if it is given one.
+  Lane& enqueue(const KeyBatches& keys, std::size_t batch, Ticket* ticket = nullptr);
   std::uint64_t wrong_rows(const KeyBatches& keys);
 
   Rig& rig_;

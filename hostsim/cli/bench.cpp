@@ -6,6 +6,7 @@
 
 #include "hostsim/cli/config_options.hpp"
 #include "hostsim/cli/report.hpp"
+#include "hostsim/cli/shared_options.hpp"
 #include "hotrow/spec/error.hpp"
 #include "hotrow/spec/text.hpp"
 
@@ -105,6 +106,7 @@ bench::Settings settings_of(const CommandLine& line) {
       .engine = engine_option(line),
       .tables = count("tables", 1, kMaxTables),
       .contexts = count("contexts", 1, 64),
+      .tickets = count("tickets", 0, kMostTickets),
       .sparse_ids = line.has("sparse-ids"),
       .ragged = line.has("ragged"),
       .edit_config = [&](Config& config) { config = edited_config(line, config); }};
@@ -146,6 +148,7 @@ int bench_command(CommandLine& line) {
   line.flag("ragged", "give bags unequal lengths, by offsets");
   line.option("tables", "N", "cut the table into so many, which share the cache");
   line.option("contexts", "N", "contexts that take the lookups in turn");
+  line.option("tickets", "N", "keep so many lookups in flight, as tickets");
   add_config_edits(line);
   line.parse(0, CommandLine::kAnyNumber);
 

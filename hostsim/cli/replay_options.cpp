@@ -15,6 +15,7 @@ void add_replay_options(CommandLine& line) {
   add_config_edits(line);
   add_engine_option(line);
   line.flag("verify", "compare every result with the reference engine, or with the store");
+  line.option("tickets", "N", "keep so many lookups in flight, as tickets", "0");
   add_store_options(line);
   line.option("host-cache-size", "BYTES",
               "of the tier between cache and store; 0 for none [4 times the cache]");
@@ -43,7 +44,9 @@ std::unique_ptr<PlayableTrace> open_playable(const CommandLine& line, bool rerea
 
 std::unique_ptr<Player> make_player(const CommandLine& line, const TraceInfo& info) {
   Config suggested = suggested_config(info);
-  PlayerOptions options{.engine = engine_option(line), .verify = line.has("verify")};
+  PlayerOptions options{
+      .engine = engine_option(line), .verify = line.has("verify"), .tickets = line.size("tickets")};
+  require(options.tickets <= kMostTickets, "--tickets must be at most ", kMostTickets);
   if (line.has("store")) {
     const OpenStore store = open_store(store_option(line));
     options.source = store.source;

@@ -8,6 +8,8 @@
 // Options that several commands take. Each group is declared before `parse` and read after it.
 namespace hotrow::cli {
 
+inline constexpr std::size_t kMostTickets = 64;
+
 /// `--format`, `--key-columns`, `--header`, `--order-by`, `--batch` and the like.
 void add_trace_options(CommandLine& line);
 TraceOptions trace_options(const CommandLine& line);

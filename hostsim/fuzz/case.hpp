@@ -49,6 +49,8 @@ struct FuzzCase {
   std::vector<FuzzTable> tables;
   bool private_stream = false;
   std::vector<FuzzStep> steps;
+  /// As in `TableOptions`: the routes of a large table are taken for a small one.
+  bool slow_random_reads = false;
 
   bool operator==(const FuzzCase&) const = default;
 };

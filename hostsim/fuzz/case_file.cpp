@@ -23,7 +23,9 @@ constexpr std::string_view kPoolings[] = {"concatenate", "sum", "mean", "weighte
 constexpr std::string_view kRowKeys[] = {"dense", "small_sparse", "scattered", "shifted"};
 constexpr std::string_view kPreludes[] = {"none", "start_journal", "stop_journal",
                                           "set_host_threads"};
+constexpr std::string_view kTicketUses[] = {"none", "committed", "from_other_context", "dropped"};
 
+Names names_of(TicketUse /*unused*/) { return kTicketUses; }
 Names names_of(MemorySpace /*unused*/) { return kSpaces; }
 Names names_of(PoolingType /*unused*/) { return kPoolings; }
 Names names_of(RowKeys /*unused*/) { return kRowKeys; }
@@ -65,6 +67,8 @@ void for_each_field(FuzzStep& planned, Visitor visit) {
   visit("int32_keys", step.placement.int32_keys);
   visit("int32_offsets", step.placement.int32_offsets);
   visit("captured", step.captured);
+  visit("ticket", step.ticket);
+  visit("ticket_lead", step.ticket_lead);
   visit("data_seed", planned.data_seed);
   visit("context", planned.context);
   visit("joins_next", planned.joins_next);
@@ -146,14 +150,15 @@ void check_limits(const FuzzCase& fuzz_case) {
 
 void save_fuzz_case(const std::string& path, const FuzzFailure& failure) {
   const FuzzCase& saved = failure.fuzz_case;
-  io::write_file(
-      path,
-      concat("{\n  \"fuzz_case_version\": ", kVersion,
-             ",\n  \"found\": ", json(failure.mismatch.message).dump(),
-             ",\n  \"seed\": ", saved.seed, ",\n  \"config\": ", json(saved.config).dump(),
-             ",\n  \"private_stream\": ", json(saved.private_stream).dump(), ",\n  \"tables\": ",
-             written(saved.tables), ",\n  \"steps\": ", written(saved.steps), "\n}\n"),
-      io::IfExists::replace);
+  io::write_file(path,
+                 concat("{\n  \"fuzz_case_version\": ", kVersion, ",\n  \"found\": ",
+                        json(failure.mismatch.message).dump(), ",\n  \"seed\": ", saved.seed,
+                        ",\n  \"config\": ", json(saved.config).dump(),
+                        ",\n  \"private_stream\": ", json(saved.private_stream).dump(),
+                        ",\n  \"slow_random_reads\": ", json(saved.slow_random_reads).dump(),
+                        ",\n  \"tables\": ", written(saved.tables),
+                        ",\n  \"steps\": ", written(saved.steps), "\n}\n"),
+                 io::IfExists::replace);
 }
 
 FuzzCase load_fuzz_case(const std::string& path) {
@@ -164,9 +169,12 @@ FuzzCase load_fuzz_case(const std::string& path) {
     const int version = document.at("fuzz_case_version");
     require(version >= 1 && version <= kVersion, "it has version ", version,
             ", but this hotrow reads 1 to ", kVersion);
-    FuzzCase loaded{document.at("seed"), document.at("config"),
-                    read<FuzzTable>(document.at("tables")), document.at("private_stream"),
-                    read<FuzzStep>(document.at("steps"))};
+    FuzzCase loaded{document.at("seed"),
+                    document.at("config"),
+                    read<FuzzTable>(document.at("tables")),
+                    document.at("private_stream"),
+                    read<FuzzStep>(document.at("steps")),
+                    document.value("slow_random_reads", false)};
     check_limits(loaded);
     return loaded;
   } catch (const std::exception& error) {

@@ -119,13 +119,15 @@ class Generator {
     if (scale_.hashed_tags || !dice_.one_in(5)) draw_tables();
     if (dice_.one_in(6)) size_by_bytes();
     if (dice_.one_in(2)) favourite_ = draw_kind();
+    case_.slow_random_reads = dice_.one_in(2);
+    has_tickets_ = dice_.one_in(2);
   }
 
   FuzzCase finish() && {
     KeySource keys(case_, dice_);
     const std::size_t steps = dice_.between(scale_.most_steps / 3 + 1, scale_.most_steps);
     const bool journals = dice_.one_in(4);
-    const bool joins = scale_.mostly_lookups || dice_.one_in(2);
+    const bool joins = scale_.mostly_lookups || has_tickets_ || dice_.one_in(2);
     for (std::size_t i = 0; i < steps; ++i) {
       FuzzStep next{draw_step(keys), dice_.bits(), dice_.one_in(6) ? 1U : 0U};
       next.joins_next =
@@ -283,6 +285,12 @@ class Generator {
       step.report_evicted_rows = step.report_evicted_ids && dice_.one_in(2);
     }
     step.captured = is_lookup(step.kind) && dice_.one_in(scale_.mostly_lookups ? 400 : 30);
+    if (is_lookup(step.kind) && has_tickets_) {
+      using enum TicketUse;
+      step.ticket =
+          dice_.pick({none, committed, committed, committed, from_other_context, dropped});
+      step.ticket_lead = dice_.pick({0, 1, 1, 2, 8});
+    }
     if (step.captured) graph_ = step;
     return step;
   }
@@ -290,6 +298,7 @@ class Generator {
   Dice dice_;
   Scale scale_;
   FuzzCase case_;
+  bool has_tickets_ = false;
   /// Takes half of the steps.
   std::optional<OperationKind> favourite_;
   /// The last captured step, to be repeated with other keys.

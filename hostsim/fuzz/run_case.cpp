@@ -20,6 +20,8 @@ class Handles {
       : options_{.engine = target.engine, .allocator = target.allocator} {
     const bool on_gpu = target.engine == EngineKind::gpu ||
                         (target.engine == EngineKind::automatic && gpu_available());
+    options_.slow_random_reads = fuzz_case.slow_random_reads;
+    options_.scratch_on_demand = fuzz_case.seed % 3 == 0;
     if (fuzz_case.private_stream) options_.private_stream = stream_.get();
     for (std::size_t index = 0; index < fuzz_case.tables.size(); ++index) {
       const FuzzTable& table = fuzz_case.tables[index];

@@ -85,6 +85,7 @@ class Shrinker {
           &Config::max_batch, &Config::out_of_range);
     attempt([](FuzzCase& plainer) { plainer.config.host_threads = 0; });
     attempt([](FuzzCase& plainer) { plainer.private_stream = false; });
+    attempt([](FuzzCase& plainer) { plainer.slow_random_reads = false; });
     attempt([](FuzzCase& plainer) {
       for (FuzzTable& table : plainer.tables) table.shift = table.gap = 0;
     });
@@ -102,6 +103,7 @@ class Shrinker {
       planned = {planned.step, planned.data_seed, 0, planned.joins_next};
     });
     change([](FuzzStep& planned) { planned.step.captured = false; });
+    change([](FuzzStep& planned) { planned.step.ticket = TicketUse::none; });
     change([](FuzzStep& planned) { planned.step.placement = {}; });
     change([](FuzzStep& planned) { planned.step.mask.clear(); });
     const auto remove_in_units = [&](std::size_t unit) {

@@ -36,10 +36,20 @@ class DirectRunner final : public Runner {
       if (!on_gpu_) return host_span(words);
       return uploaded.slice(std::exchange(next, next + words.size()), words.size());
     };
-    for (const Step& step : steps) {
-      const Keys keys{in_engine_memory(step.keys), step.table_ends};
-      const Indices offsets = in_engine_memory(step.offsets);
-      returns_rows(step) ? look_up(step, keys, offsets) : write(step, keys);
+    std::vector<Call> calls;
+    calls.reserve(steps.size());
+    for (const Step& step : steps)
+      calls.push_back(
+          {{in_engine_memory(step.keys), step.table_ends}, in_engine_memory(step.offsets)});
+    for (std::size_t i = 0, started = 0; i < steps.size(); ++i) {
+      for (; started < steps.size() && started <= i + steps[started].ticket_lead; ++started) {
+        if (steps[started].ticket != TicketUse::none)
+          calls[started].ticket = context_.start(calls[started].keys);
+      }
+      returns_rows(steps[i]) ? look_up(steps[i], calls[i]) : write(steps[i], calls[i].keys);
+    }
+    for (const Call& call : calls) {
+      if (call.ticket) call.ticket->check();
     }
     return std::nullopt;
   }
@@ -59,6 +69,12 @@ class DirectRunner final : public Runner {
   Context& context() override { return context_; }
 
  private:
+  struct Call {
+    Keys keys;
+    Indices offsets;
+    std::optional<Ticket> ticket;
+  };
+
   void drain() {
     context_.wait();
     synchronize(stream_.get());
@@ -115,14 +131,19 @@ class DirectRunner final : public Runner {
         elements_in_row(config_.value_dtype, row_bytes) * sizeof(float));
   }
 
-  void look_up(const Step& step, Keys keys, Indices offsets) {
+  void look_up(const Step& step, Call& given) {
+    const Keys& keys = given.keys;
     const bool masked = fills_hits_only(step, table_);
     if (masked) hash_pile();
     const HitMask hits = masked ? empty_mask(keys.size()) : HitMask{};
     const Rows rows = output_for(step);
     const auto call = [&] {
-      if (step.kind == OperationKind::find) return context_.find(keys, rows, hits);
-      context_.find_and_pool(keys, {.hotness = step.hotness, .offsets = offsets}, rows);
+      std::optional<Ticket>& ticket = given.ticket;
+      if (step.kind == OperationKind::find)
+        return ticket ? context_.commit_find(*ticket, rows, hits) : context_.find(keys, rows, hits);
+      const Pooling pooling{.hotness = step.hotness, .offsets = given.offsets};
+      ticket ? context_.commit_find_and_pool(*ticket, pooling, rows)
+             : context_.find_and_pool(keys, pooling, rows);
     };
     if (step.kind == OperationKind::peek) {
       context_.peek(keys, rows, hits);

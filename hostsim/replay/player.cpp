@@ -126,11 +126,19 @@ Config with_default_size(Config config, std::uint64_t rows) {
 
 Player::Player(const TraceInfo& info, const Config& config, const PlayerOptions& options)
     : verify_(options.verify),
+      tickets_(options.tickets),
       device_(checked_device(info, config, options)),
       rows_(
           seeded_table(info.backed && !options.source ? info.rows() : 1, config.row_size_in_bytes)),
       runner_(make_runner(info, config, options, rows_.rows())),
       script_(info, table()) {}
+
+std::optional<std::uint64_t> Player::translate(const Batch& batch, Step& step) {
+  const std::optional<std::uint64_t> live_hits = script_.translate(batch, step);
+  step.ticket = tickets_ != 0 && is_lookup(step.kind) ? TicketUse::committed : TicketUse::none;
+  step.ticket_lead = tickets_ - std::min<std::size_t>(tickets_, 1);
+  return live_hits;
+}
 
 std::optional<Mismatch> Player::run_checked(const Step& step,
                                             std::optional<std::uint64_t> live_hits) {
@@ -146,7 +154,7 @@ std::optional<Mismatch> Player::run_checked(const Step& step,
 }
 
 std::optional<Mismatch> Player::play(const Batch& batch) {
-  const std::optional<std::uint64_t> live_hits = script_.translate(batch, step_);
+  const std::optional<std::uint64_t> live_hits = translate(batch, step_);
   if (verify_) return run_checked(step_, live_hits);
   if (auto mismatch = runner_->run({&step_, 1})) return mismatch;
   return runner_->finish();
@@ -188,7 +196,7 @@ ReplayResult Player::replay(Trace& trace, const OnProgress& on_progress) {
         mismatch = play(group.batches[i]);
     } else {
       steps.resize(group.batches.size());
-      for (std::size_t i = 0; i < steps.size(); ++i) script_.translate(group.batches[i], steps[i]);
+      for (std::size_t i = 0; i < steps.size(); ++i) translate(group.batches[i], steps[i]);
       mismatch = runner_->run(steps);
     }
     if (on_progress) on_progress(group.progress);

@@ -16,6 +16,8 @@ struct PlayerOptions {
   EngineKind engine = EngineKind::automatic;
   /// Compare everything with the reference, and a recording's hits with the live ones.
   bool verify = false;
+  /// Lookups that are started before the first is committed; 0 for plain calls.
+  std::size_t tickets = 0;
   /// As for `Table`.
   EngineWrapper wrap;
   /// As in `TableOptions`. It takes the place of the seeded rows, and the trace's ids are its keys.
@@ -59,10 +61,13 @@ class Player {
   ReplayResult replay(Trace& trace, const OnProgress& on_progress = nullptr);
 
  private:
+  /// Returns the live hits of a recorded lookup.
+  std::optional<std::uint64_t> translate(const Batch& batch, Step& step);
   std::optional<Mismatch> run_checked(const Step& step, std::optional<std::uint64_t> live_hits);
   std::optional<Mismatch> add_contents(std::uint64_t& digest);
 
   bool verify_;
+  std::size_t tickets_;
   DeviceScope device_;
   HostTable rows_;
   std::unique_ptr<Runner> runner_;

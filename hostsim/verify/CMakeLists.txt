@@ -1,4 +1,7 @@
 add_library(hotrow_verify STATIC checker.cpp differences.cpp graph.cpp oracle.cpp stage.cpp)
+if(HOTROW_CUDA)
+  target_sources(hotrow_verify PRIVATE resident_kernel.cu)
+endif()
 target_include_directories(hotrow_verify PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(hotrow_verify PUBLIC hotrow::cache)
 target_link_libraries(hotrow_cli PRIVATE hotrow_verify)

@@ -16,9 +16,10 @@ namespace hotrow {
 namespace {
 
 /// Waits, and returns the text of the fault, if any.
-std::string fault_of(Context& context) {
+std::string fault_of(Context& context, const Ticket* ticket = nullptr) {
   try {
     context.wait();
+    if (ticket != nullptr) ticket->check();
   } catch (const DataError& error) {
     return error.what();
   }
@@ -37,15 +38,29 @@ std::vector<std::byte> read_back(ConstRows rows, Stream stream) {
 auto shape_of(const Step& step, const Regions& regions,
               const std::vector<const std::byte*>& addresses) {
   return std::tuple(step.kind, step.table_ends, step.pooling, step.hotness, step.value_dtype,
-                    step.output_dtype, regions, addresses);
+                    step.output_dtype, step.ticket, regions, addresses);
 }
+
+/// The ticket that a step commits, if any.
+Ticket* committed(const Step& step, std::optional<Ticket>& ticket) {
+  if (step.ticket == TicketUse::dropped) ticket.reset();
+  return ticket ? &*ticket : nullptr;
+}
+
+struct CapturedLookup {
+  std::optional<Ticket> ticket;
+  CapturedGraph graph;
+
+  CapturedLookup(Stream stream, const std::function<void(std::optional<Ticket>&)>& enqueue)
+      : graph(stream, [&] { enqueue(ticket); }) {}
+};
 
 /// A context of each engine.
 struct Lane {
   OwnedStream stream;
   Context engine;
   Context reference;
-  std::map<decltype(shape_of({}, {}, {})), CapturedGraph> graphs;
+  std::map<decltype(shape_of({}, {}, {})), CapturedLookup> graphs;
 
   Lane(const Table& table, const Table& reference_table)
       : engine(table.make_context(stream.get())), reference(reference_table.make_context()) {}
@@ -112,23 +127,44 @@ struct Checker::State {
     return expected;
   }
 
-  bool can_capture(const Step& step, const Regions& regions) const {
-    const auto fits = [&](const Region& region) {
-      return region.count == 0 ||
-             (region.space != MemorySpace::host && region.count <= config.max_batch);
+  bool is_captured(const Step& step, const Regions& regions) const {
+    const auto is_reachable = [](const Region& region) {
+      return region.count == 0 || region.space != MemorySpace::host;
     };
-    return is_lookup(step.kind) && !step.keys.empty() && config.modify_on_gpu &&
-           std::ranges::all_of(regions, fits);
+    return step.captured && is_lookup(step.kind) && !step.keys.empty() && config.modify_on_gpu &&
+           std::ranges::all_of(regions, is_reachable);
   }
 
-  void run_engine(const Step& step, const Regions& regions, Lane& on) {
-    const auto call = [&] { stage.call(on.engine, step, regions, Side::engine); };
-    if (!step.captured || !can_capture(step, regions)) return call();
+  Ticket start(const Step& step, const Regions& regions, Lane& on) {
+    const Keys keys = stage.keys(step, regions, Side::engine);
+    if (step.ticket != TicketUse::from_other_context) return on.engine.start(keys);
+    return lane(&on == &lane(0) ? 1 : 0).engine.start(keys);
+  }
+
+  /// Returns the ticket that has the step's fault, if it is not the context's.
+  const Ticket* run_engine(const Step& step, const Regions& regions, Lane& on,
+                           std::optional<Ticket>& ticket) {
+    const auto call = [&](std::optional<Ticket>& own) {
+      stage.call(on.engine, step, regions, Side::engine, committed(step, own));
+    };
+    if (!is_captured(step, regions)) {
+      call(ticket);
+      return committed(step, ticket);
+    }
     std::vector<const std::byte*> addresses;
     for (const Region& region : regions) addresses.push_back(stage.rows(region, Side::engine).data);
-    const auto graph =
-        on.graphs.try_emplace(shape_of(step, regions, addresses), on.stream.get(), call);
-    graph.first->second.launch(on.stream.get());
+    const auto shape = shape_of(step, regions, addresses);
+    CapturedLookup& captured =
+        on.graphs
+            .try_emplace(shape, on.stream.get(),
+                         [&](std::optional<Ticket>& own) {
+                           if (step.ticket != TicketUse::none)
+                             own = on.engine.start(stage.keys(step, regions, Side::engine));
+                           call(own);
+                         })
+            .first->second;
+    captured.graph.launch(on.stream.get());
+    return committed(step, captured.ticket);
   }
 
   /// Returns the index of the step at fault and what is wrong, or an empty text.
@@ -138,17 +174,30 @@ struct Checker::State {
     for (const Step& step : steps) expected.push_back(run_reference(step, on));
 
     stage.upload(on.stream.get());
+    const auto has_ticket = [](const Step& step) { return step.ticket != TicketUse::none; };
+    if (std::ranges::any_of(steps, has_ticket)) synchronize(on.stream.get());
+    std::vector<std::optional<Ticket>> tickets(steps.size());
     for (std::size_t i = 0; i < steps.size(); ++i) {
       try {
-        run_engine(steps[i], expected[i].regions, on);
+        for (std::size_t later = i; later < steps.size(); ++later) {
+          const Step& step = steps[later];
+          if (has_ticket(step) && is_lookup(step.kind) && !tickets[later] &&
+              later - i <= step.ticket_lead)
+            tickets[later] = start(step, expected[later].regions, on);
+        }
+        const Ticket* ticket = run_engine(steps[i], expected[i].regions, on, tickets[i]);
         // When a fault surfaces depends on timing, so one that is due is collected at once.
         if (expected[i].fault.empty() && i + 1 < steps.size()) continue;
-        const std::string fault = fault_of(on.engine);
+        const std::string fault = fault_of(on.engine, ticket);
         if (fault == expected[i].fault) continue;
         return {i, concat("fault '", fault, "', but the reference has '", expected[i].fault, "'")};
       } catch (const std::exception& error) {
         return {i, concat("the engine threw: ", error.what())};
       }
+    }
+    // The listing of a dropped ticket's keys may still be reading them.
+    for (std::optional<Lane>& each : lanes) {
+      if (each) synchronize(each->stream.get());
     }
     stage.download(on.stream.get());
 

@@ -169,21 +169,28 @@ Rows Stage::rows(const Region& region, Side side) {
   return {base + region.offset, region.count, region.row_bytes, region.stride, space};
 }
 
-void Stage::call(Context& context, const Step& step, const Regions& regions, Side side) {
+Keys Stage::keys(const Step& step, const Regions& regions, Side side) {
+  return {indices_of(rows(region_of(regions, Role::keys), side)), step.table_ends};
+}
+
+void Stage::call(Context& context, const Step& step, const Regions& regions, Side side,
+                 Ticket* ticket) {
   const auto of = [&](Role role) { return rows(region_of(regions, role), side); };
-  const Keys keys(indices_of(of(Role::keys)), step.table_ends);
+  const Keys keys = this->keys(step, regions, side);
+  const Rows output = of(Role::output);
+  const HitMask mask = span_of<std::uint64_t>(of(Role::mask));
+  const Pooling pooling{step.pooling,     step.hotness,     indices_of(of(Role::offsets)),
+                        of(Role::values), step.value_dtype, step.output_dtype};
   const InsertOptions options{step.follow_heuristic, span_of<RowId>(of(Role::evicted_ids)),
                               of(Role::evicted_rows)};
   switch (step.kind) {
     case OperationKind::find:
-      return context.find(keys, of(Role::output), span_of<std::uint64_t>(of(Role::mask)));
+      return ticket ? context.commit_find(*ticket, output, mask) : context.find(keys, output, mask);
     case OperationKind::peek:
-      return context.peek(keys, of(Role::output), span_of<std::uint64_t>(of(Role::mask)));
+      return context.peek(keys, output, mask);
     case OperationKind::find_and_pool:
-      return context.find_and_pool(keys,
-                                   {step.pooling, step.hotness, indices_of(of(Role::offsets)),
-                                    of(Role::values), step.value_dtype, step.output_dtype},
-                                   of(Role::output));
+      return ticket ? context.commit_find_and_pool(*ticket, pooling, output)
+                    : context.find_and_pool(keys, pooling, output);
     case OperationKind::insert:
       return context.insert(keys, of(Role::values), options);
     case OperationKind::insert_from_uvm:

@@ -55,8 +55,10 @@ class Stage {
   void download(Stream stream);
 
   Rows rows(const Region& region, Side side);
-  /// Makes the step's call.
-  void call(Context& context, const Step& step, const Regions& regions, Side side);
+  Keys keys(const Step& step, const Regions& regions, Side side);
+  /// Makes the step's call. Given a ticket of the step's keys, a lookup commits that.
+  void call(Context& context, const Step& step, const Regions& regions, Side side,
+            Ticket* ticket = nullptr);
 
   /// After `download`: where the sides differ in or around a step's buffers, or nothing.
   std::string difference(const Step& step, const Regions& regions) const;

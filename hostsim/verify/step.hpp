@@ -29,6 +29,9 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
+/// Whether a lookup has a ticket, and what becomes of it.
+enum class TicketUse : std::uint8_t { none, committed, from_other_context, dropped };
+
 /// One operation with all its inputs. A kind ignores the fields that it does not take.
 struct Step {
   OperationKind kind = OperationKind::find;
@@ -61,6 +64,9 @@ struct Step {
   /// Runs a lookup as a CUDA graph where it can be captured. The graph is replayed for later such
   /// steps of the same shape.
   bool captured = false;
+  TicketUse ticket = TicketUse::none;
+  /// The ticket is started so many steps earlier, as far as those run together with this one.
+  std::size_t ticket_lead = 0;
 
   bool operator==(const Step&) const = default;
 

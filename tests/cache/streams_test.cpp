@@ -46,7 +46,6 @@ class Blockage {
 
 void check_replays_see_updates(std::size_t count) {
   Config config = small_config(kGpu);
-  config.max_batch = count;
   config.host_threads = 2;
   Rig rig(kGpu, 100, config);
   Session& session = rig.session;
@@ -109,18 +108,13 @@ TEST_CASE("a replayed graph learns, follows set_heuristic, reports faults and ou
 }
 
 TEST_CASE("what cannot be captured is refused, and the context still works") {
-  for (const bool modify_on_gpu : {true, false}) {
-    Config config = small_config({EngineKind::gpu, modify_on_gpu});
-    config.max_batch = modify_on_gpu ? 4 : 4096;
-    Rig rig(kGpu, 100, config);
-    Session& session = rig.session;
-    const auto keys = session.array(KeyList(1000, 1));
-    const auto rows = session.row_array(Values(1000));
-    const auto find = [&] { session.context().find(keys.span(), session.rows_in(rows)); };
-    CHECK_REFUSED(CapturedGraph(session.stream(), find),
-                  modify_on_gpu ? "max_batch" : "modify_on_gpu");
-    CHECK(session.find({1, 2}).rows == Values{1, 2});
-  }
+  Rig rig(kGpu, 100, small_config({EngineKind::gpu, false}));
+  Session& session = rig.session;
+  const auto keys = session.array(KeyList(1000, 1));
+  const auto rows = session.row_array(Values(1000));
+  const auto find = [&] { session.context().find(keys.span(), session.rows_in(rows)); };
+  CHECK_REFUSED(CapturedGraph(session.stream(), find), "modify_on_gpu");
+  CHECK(session.find({1, 2}).rows == Values{1, 2});
 }
 
 // "large" keeps it from tools that make launches synchronous.
@@ -205,17 +199,6 @@ TEST_CASE("small lookups whose keys are the last one's rows learn as the referen
     CAPTURE(batch);
     CHECK((follow_chains(kGpu, batch) == follow_chains({EngineKind::reference}, batch)));
   }
-}
-
-TEST_CASE(
-    "large: a caller that helps the host threads while it waits leaves no CUDA error behind") {
-  Config config = small_config(kGpu);
-  config.kernel_mode_type = KernelMode::pipelined;
-  config.host_threads = kAutomaticHostThreads;
-  Rig rig(kGpu, 100'000, config);
-  const KeyList keys = key_range(0, 100'000);
-  for (int i = 0; i < 5; ++i) CHECK(rig.session.find(keys).rows == values_of(keys));
-  CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
 TEST_CASE("large: full grids and single blocks contend for the table without deadlock") {

@@ -8,10 +8,12 @@
 #include "hotrow/spec/heuristic.hpp"
 #include "hotrow/spec/image.hpp"
 #include "hotrow/spec/operations.hpp"
+#include "hotrow/ticket.hpp"
 
 namespace hotrow {
 
 class EngineContext;
+struct Lookup;
 struct TableCore;
 struct Write;
 
@@ -41,6 +43,17 @@ class Context {
   /// Decodes the rows and combines each bag into one row of `pooled`. Needs a backing table. Can
   /// be captured in a CUDA graph.
   void find_and_pool(Keys keys, const Pooling& pooling, Rows pooled);
+
+  /// Begins to fetch the rows that `keys` will miss, behind the stream's work and beside its later
+  /// work. The keys' memory must last until the ticket is committed. Allocates the first time that
+  /// so many tickets of this size are open. A ticket that is started in a capture must be committed
+  /// or destroyed before that ends.
+  [[nodiscard]] Ticket start(Keys keys);
+
+  /// Commit a ticket from any context of this table, once: exactly the plain lookup of its keys at
+  /// this point. Its bad key or offset is thrown by `Ticket::check` alone.
+  void commit_find(Ticket& ticket, Rows rows, HitMask hits = {});
+  void commit_find_and_pool(Ticket& ticket, const Pooling& pooling, Rows pooled);
 
   /// A `find` in the cache alone that counts nothing and learns nothing.
   void peek(Keys keys, Rows rows, HitMask hits);
@@ -93,7 +106,7 @@ class Context {
   /// This context's share of the table's counters, as of the operations that have finished.
   Counters counters() const;
 
-  /// Grows the scratch memory for batches of `keys`, as a capture cannot. Waits.
+  /// Grows the scratch memory for batches of `keys`, so that their calls allocate nothing.
   void reserve(std::size_t keys);
 
   /// Moves later operations to `stream`, after the ones already enqueued. During graph capture it
@@ -108,6 +121,7 @@ class Context {
   EngineContext& engine() const;
   /// Also throws the pending fault.
   EngineContext& ready_engine();
+  void commit(Ticket& ticket, Lookup lookup);
   void write(const Write& operation);
 
   std::shared_ptr<TableCore> core_;

@@ -42,6 +42,11 @@ struct TableOptions {
   /// Is told which rows of a backing table an update, through any table, has just written. Updates
   /// then wait. It runs under a lock, and must not use a table.
   std::function<void(std::size_t table, std::span<const std::int64_t> rows)> on_update;
+  /// Contexts take scratch memory as their batches need it, and none for `max_batch` at the start.
+  bool scratch_on_demand = false;
+  /// Whether the GPU reads the backing tables much more slowly at random than in order, so that
+  /// host threads and sorting pay. Unset, that is timed when the table is made.
+  std::optional<bool> slow_random_reads;
 };
 
 /// What a table and each of its contexts take from the allocator, for batches up to `max_batch`.
@@ -54,7 +59,7 @@ struct MemoryPlan {
   /// The parts of `cache_size`.
   std::size_t row_bytes = 0;
   std::size_t metadata_bytes = 0;
-  /// With the mailbox of the host threads and the maps of sparse ids, which `cache_size` omits.
+  /// With the maps of sparse ids, which `cache_size` omits.
   Bytes table;
   Bytes each_context;
 };

@@ -1,2 +1,2 @@
 target_sources(hotrow_cache PRIVATE
-  dealer.cpp directory.cpp engine.cpp ledger.cpp part_runner.cpp row_store.cpp simulator.cpp worklist.cpp)
+  dealer.cpp directory.cpp engine.cpp ledger.cpp row_store.cpp simulator.cpp worklist.cpp)

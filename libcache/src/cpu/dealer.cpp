@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backing/thread_pool.hpp"
 #include "cpu/scratch.hpp"
 
 namespace hotrow::cpu {
@@ -56,8 +57,7 @@ std::size_t Hand::size() const {
 }
 
 std::span<const Hand> Dealer::deal(std::span<const RowId> ids, RowId padding_id,
-                                   const Geometry& geometry, std::uint32_t parts,
-                                   PartRunner& runner) {
+                                   const Geometry& geometry, std::uint32_t parts) {
   const std::size_t recent =
       std::clamp<std::size_t>(std::bit_floor(ids.size() / parts / 2), 2, kMostRecentIds);
   make_room(recent_ids_, recent * parts);
@@ -65,7 +65,7 @@ std::span<const Hand> Dealer::deal(std::span<const RowId> ids, RowId padding_id,
   if (parts > 1) make_room(piles_, ids.size());
   const std::span<Hand> hands(hands_.data(), parts);
   std::ranges::fill(hands, Hand{});
-  runner.run(parts, [&](std::uint32_t pile) {
+  backing::run_parts(parts, [&](std::uint32_t pile) {
     const std::size_t first = ids.size() * (parts - 1 - pile) / parts;
     const std::size_t end = ids.size() * (parts - pile) / parts;
     const std::span<DealtKey> keys =

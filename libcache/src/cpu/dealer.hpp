@@ -5,11 +5,12 @@
 #include <cstdint>
 #include <span>
 
-#include "cpu/part_runner.hpp"
 #include "hotrow/memory/buffer.hpp"
 #include "hotrow/spec/geometry.hpp"
 
 namespace hotrow::cpu {
+
+inline constexpr std::uint32_t kMostParts = 8;
 
 struct DealtKey {
   RowId id;
@@ -30,7 +31,7 @@ class Dealer {
  public:
   /// Returns a hand for each part. They last until the next call.
   std::span<const Hand> deal(std::span<const RowId> ids, RowId padding_id, const Geometry& geometry,
-                             std::uint32_t parts, PartRunner& runner);
+                             std::uint32_t parts);
 
  private:
   Buffer<RowId> recent_ids_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "backing/thread_pool.hpp"
 #include "cpu/places.hpp"
 #include "steps/image.hpp"
 
@@ -87,14 +88,14 @@ Tally Directory::lookup(std::span<const RowId> ids, bool backed, std::span<std::
 std::span<const Hand> Directory::deal(std::span<const RowId> ids, std::uint32_t other_threads) {
   const std::size_t parts = std::clamp<std::size_t>(ids.size() / kLeastKeysInPart, 1,
                                                     std::min(other_threads, kMostParts - 1) + 1);
-  return dealer_.deal(ids, padding_id_, ref_.geometry, static_cast<std::uint32_t>(parts), runner_);
+  return dealer_.deal(ids, padding_id_, ref_.geometry, static_cast<std::uint32_t>(parts));
 }
 
 template <class Run>
 Tally Directory::play(std::span<const Hand> hands, Run run) {
   std::array<Tally, kMostParts> tallies;
-  runner_.run(static_cast<std::uint32_t>(hands.size()),
-              [&](std::uint32_t part) { tallies[part] = run(part); });
+  backing::run_parts(static_cast<std::uint32_t>(hands.size()),
+                     [&](std::uint32_t part) { tallies[part] = run(part); });
   Tally sum{};
   for (const Tally& tally : std::span(tallies).first(hands.size())) {
     sum.absent += tally.absent;

@@ -81,7 +81,6 @@ class Directory {
   Dealer dealer_;
   std::vector<Worklist> worklists_ = std::vector<Worklist>(kMostParts);
   std::size_t parts_ = 0;
-  PartRunner runner_;
 };
 
 }  // namespace hotrow::cpu

@@ -1,11 +1,14 @@
 #include "gpu/device_cache.hpp"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 
 #include "cpu/sparse_ids.hpp"
 #include "gpu/kernels.hpp"
 #include "gpu/runtime.hpp"
 #include "hotrow/memory/copy.hpp"
+#include "hotrow/spec/error.hpp"
 
 namespace hotrow::gpu {
 namespace {
@@ -32,33 +35,45 @@ DeviceCache::DeviceCache(const EngineSetup& setup)
             setup.allocator),
       metadata_(device_metadata_bytes(setup), MemorySpace::device, setup.allocator),
       table_memory_(table_layout(setup).bytes, MemorySpace::device, setup.allocator),
+      feedback_(1, MemorySpace::pinned, setup.allocator),
       table_(table_layout(setup, table_memory_.data()).ref) {
   const Config& config = setup.config;
-  most_blocks_ = attribute(cudaDevAttrMultiProcessorCount, config) * kBlocksPerMultiprocessor;
-  has_clusters_ = kernels_have_clusters();
-  prepare_small_lookups();
-  tiles_per_block_ = prepare_tiles(shared_bytes_for_writes(config));
+  const std::uint32_t multiprocessors = attribute(cudaDevAttrMultiProcessorCount, config);
+  most_blocks_ = (multiprocessors - std::min(kSpareMultiprocessors, multiprocessors / 8)) *
+                 kBlocksPerMultiprocessor;
+  load_kernels();
 
   ref_.directory = directory_in(metadata_.data(), setup.geometry, config.modify_on_gpu);
   ref_.rows = rows_of(rows_.span(), config.row_size_in_bytes);
   ref_.format = steps::row_format(config.value_dtype, config.row_size_in_bytes);
   ref_.state = table_.state;
-  ref_.drain_filter = table_.drain_filter;
+  ref_.feedback = std::construct_at(feedback_.data());
+  ref_.write_stamps = table_.write_stamps;
   ref_.count_misses = config.count_misses;
   ref_.writes_through = setup.writes_through();
   access_bytes_ = narrow_access(16, ref_.rows);
 
-  Books books;
-  books.learner.heuristic = heuristic_on_device(config.heuristic);
+  CacheState state;
+  state.learner.heuristic = heuristic_on_device(config.heuristic);
   zero(metadata_.span(), stream_.get());
   zero(table_memory_.span(), stream_.get());
-  copy(host_span(&books, 1), device_span(&table_.state->books, 1), stream_.get());
+  copy(host_span(&state, 1), device_span(&table_.state->cache, 1), stream_.get());
   synchronize(stream_.get());
   map_tables();
 
   Operation operation;
   describe(operation);
   router_.emplace(setup, operation, most_blocks_, stream_.get());
+}
+
+void DeviceCache::load_kernels() {
+  load_collect_kernels();
+  load_fetch_kernels();
+  load_lookup_kernels();
+  load_small_lookup_kernel();
+  load_erase_kernel();
+  kernels_start_early_ = load_control_kernels();
+  tiles_per_block_ = load_write_kernels(shared_bytes_for_writes(setup_.config));
 }
 
 void DeviceCache::map_tables() {
@@ -83,7 +98,7 @@ void DeviceCache::map_tables() {
 
 void DeviceCache::describe(Operation& operation) const {
   operation.cache = ref_;
-  operation.has_clusters = has_clusters_;
+  operation.starts_early = kernels_start_early_;
   operation.access_bytes = access_bytes_;
   operation.reports_out_of_range = setup_.config.out_of_range == OutOfRange::error;
   operation.host_decides = !setup_.config.modify_on_gpu;
@@ -111,22 +126,34 @@ void DeviceCache::read_bytes(const std::byte* from, std::byte* to, std::size_t b
 TableStatus DeviceCache::status() const {
   TableState state;
   read_now(table_.state, &state);
-  const Books& books = state.books;
+  const CacheState& cache = state.cache;
   TableStatus status{
-      books.counters,          {state.tables, state.tables + setup_.backing.size()},
-      books.resident_rows,     half_life_in_force(books.learner.heuristic, books.learner.policy),
-      router().host_threads(), state.mail.rows_moved_by_threads};
-  if (status.tables.size() == 1) status.tables[0] = steps::share_of_only_table(books.counters);
+      cache.counters,          {state.tables, state.tables + setup_.backing.size()},
+      cache.resident_rows,     half_life_in_force(cache.learner.heuristic, cache.learner.policy),
+      router().host_threads(), state.rows_moved_by_threads};
+  if (status.tables.size() == 1) status.tables[0] = steps::share_of_only_table(cache.counters);
   return status;
 }
 
-Books DeviceCache::run_now(ControlOperation operation) const {
+CacheState DeviceCache::run_now(ControlOperation operation) {
   describe(operation);
-  operation.context = table_.service;
-  launch_control(operation, 1, stream_.get());
-  Books books;
-  read_now(&table_.service->seen, &books);
-  return books;
+  operation.take_turn(table_.service, service_turns_);
+  launch_control(operation, stream_.get());
+  ++service_turns_;
+  CacheState state;
+  read_now(&table_.service->seen, &state);
+  return state;
+}
+
+void DeviceCache::check_deadlines() const {
+  constexpr std::array kAwaited{"", "the cache's lock", "its own earlier stage",
+                                "an earlier update's rows to reach the backing table",
+                                "a host thread to write rows to the backing table"};
+  const Wait wait = std::atomic_ref(feedback_.data()->timed_out).load(std::memory_order_relaxed);
+  if (wait == Wait::none) return;
+  throw GpuError(concat("a kernel gave up after waiting ", kDeadlineSeconds, " s for ",
+                        kAwaited.at(static_cast<std::size_t>(wait)),
+                        "; this process can no longer use the GPU"));
 }
 
 }  // namespace hotrow::gpu

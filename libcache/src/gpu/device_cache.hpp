@@ -35,7 +35,7 @@ class DeviceCache {
     return setup_.config.modify_on_gpu ? heuristic : Heuristic{HeuristicKind::never};
   }
 
-  /// Enough blocks for `threads`, as far as they fit on the device together.
+  /// Enough blocks for `threads`, up to those that usually fit on the device together.
   std::uint32_t blocks_for(std::size_t threads) const;
   std::uint32_t most_blocks() const { return most_blocks_; }
   std::uint32_t tiles_per_block() const { return tiles_per_block_; }
@@ -52,10 +52,17 @@ class DeviceCache {
 
   TableStatus status() const;
 
-  /// Runs an operation of the table's own, waits for it, and returns the books. One at a time.
-  Books run_now(ControlOperation operation) const;
+  /// Runs an operation of the table's own, waits for it, and returns the state. One at a time.
+  CacheState run_now(ControlOperation operation);
+
+  /// For work that must not wait for any context's.
+  Stream service_stream() const { return stream_.get(); }
+
+  /// Throws GpuError if a kernel has given up waiting, which is then why CUDA calls fail.
+  void check_deadlines() const;
 
  private:
+  void load_kernels();
   void map_tables();
   void read_bytes(const std::byte* from, std::byte* to, std::size_t bytes) const;
 
@@ -63,24 +70,19 @@ class DeviceCache {
   OwnedStream stream_;
   std::uint32_t most_blocks_ = 0;
   std::uint32_t tiles_per_block_ = 0;
-  bool has_clusters_ = false;
+  bool kernels_start_early_ = false;
+  std::uint64_t service_turns_ = 0;
   std::vector<HostMapping> mappings_;
   std::vector<std::unique_ptr<IdMap>> sparse_maps_;
   Buffer<std::byte> rows_;
   Buffer<std::byte> metadata_;
   Buffer<std::byte> table_memory_;
+  Buffer<Feedback> feedback_;
   TableMemory table_;
   CacheRef ref_;
   std::uint32_t access_bytes_ = 0;
   std::optional<Router> router_;
   std::mutex private_stream_mutex_;
 };
-
-/// The widest access that `access_bytes` and all of `rows` allow.
-inline std::uint32_t narrow_access(std::uint32_t access_bytes, ConstRows rows) {
-  const std::uintptr_t bits =
-      access_bytes | reinterpret_cast<std::uintptr_t>(rows.data) | rows.stride | rows.row_bytes;
-  return static_cast<std::uint32_t>(bits & -bits);
-}
 
 }  // namespace hotrow::gpu

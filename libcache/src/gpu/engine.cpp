@@ -17,13 +17,20 @@ Buffer<Fault> make_fault_flag(const EngineSetup& setup) {
 
 class GpuContext final : public EngineContext {
  public:
-  GpuContext(DeviceCache& cache, Journal& journal, Stream stream)
-      : device_id_(cache.setup().config.device_id),
+  GpuContext(Shared& shared, Journal& journal, Stream stream)
+      : device_id_(shared.cache.setup().config.device_id),
         journal_(journal),
-        fault_(make_fault_flag(cache.setup())),
-        launcher_(cache, stream, fault_.data()) {}
+        fault_(make_fault_flag(shared.cache.setup())),
+        launcher_(shared, stream, fault_.data()) {}
+  ~GpuContext() override { ending_.emplace(); }
 
   void lookup(const Lookup& lookup) override { on_device()->lookup(lookup); }
+  std::unique_ptr<EngineTicket> start(const Keys& keys) override {
+    return on_device()->start(keys);
+  }
+  void commit(const Lookup& lookup, EngineTicket& ticket) override {
+    on_device()->lookup(lookup, dynamic_cast<GpuTicket*>(&ticket));
+  }
   void write(const Write& write) override { on_device()->write(write); }
   void clear() override { on_device()->clear(); }
   void refresh() override { on_device()->refresh(); }
@@ -32,11 +39,7 @@ class GpuContext final : public EngineContext {
   void wait() override { on_device()->wait(); }
   void set_stream(Stream stream) override { on_device()->set_stream(stream); }
 
-  void reserve(std::size_t keys) override {
-    const RelaxedCapture relaxed;
-    on_device()->reserve(keys, false);
-    wait();
-  }
+  void reserve(std::size_t keys) override { on_device()->reserve(keys); }
 
   void load_image(const CacheImage& image, ConstRows slot_rows) override {
     on_device()->load_image(image, slot_rows);
@@ -52,16 +55,16 @@ class GpuContext final : public EngineContext {
   }
 
   Fault take_fault() override {
-    const std::atomic_ref kind(fault_.data()->kind);
-    if (kind.load(std::memory_order_acquire) == Fault::Kind::none) return {};
-    const Fault fault = *fault_.data();
-    kind.store(Fault::Kind::none, std::memory_order_release);
+    const Fault fault = read_fault(*fault_.data());
+    if (fault.kind != Fault::Kind::none)
+      std::atomic_ref(fault_.data()->kind).store(Fault::Kind::none, std::memory_order_release);
     return fault;
   }
 
  private:
   OnDevice on_device() { return {DeviceScope(device_id_), launcher_}; }
 
+  RelaxedEnd ending_;
   int device_id_;
   Journal& journal_;
   Buffer<Fault> fault_;
@@ -70,17 +73,18 @@ class GpuContext final : public EngineContext {
 
 class GpuEngine final : public Engine {
  public:
-  explicit GpuEngine(const EngineSetup& setup) : cache_(setup), journal_(cache_) {}
+  explicit GpuEngine(const EngineSetup& setup) : shared_(setup), journal_(shared_.cache) {}
+  ~GpuEngine() override { ending_.emplace(); }
 
   std::unique_ptr<EngineContext> make_context(Stream stream) override {
     const DeviceScope device(device_id());
     const RelaxedCapture relaxed;
-    return std::make_unique<GpuContext>(cache_, journal_, stream);
+    return std::make_unique<GpuContext>(shared_, journal_, stream);
   }
 
   TableStatus status() const override {
     const DeviceScope device(device_id());
-    return cache_.status();
+    return shared_.cache.status();
   }
 
   JournalPage read_journal() override {
@@ -88,12 +92,13 @@ class GpuEngine final : public Engine {
     return journal_.read();
   }
 
-  void set_host_threads(int threads) override { cache_.router().set_host_threads(threads); }
+  void set_host_threads(int threads) override { shared_.cache.router().set_host_threads(threads); }
 
  private:
-  int device_id() const { return cache_.setup().config.device_id; }
+  int device_id() const { return shared_.cache.setup().config.device_id; }
 
-  DeviceCache cache_;
+  RelaxedEnd ending_;
+  Shared shared_;
   Journal journal_;
 };
 
@@ -101,6 +106,7 @@ class GpuEngine final : public Engine {
 
 std::unique_ptr<Engine> make_engine(const EngineSetup& setup) {
   const DeviceScope device(setup.config.device_id);
+  const RelaxedCapture relaxed;
   if (!setup.config.modify_on_gpu) return make_host_metadata_engine(setup);
   return std::make_unique<GpuEngine>(setup);
 }

@@ -7,32 +7,34 @@
 namespace hotrow::gpu {
 namespace {
 
+constexpr std::string_view kEveryCall = "with modify_on_gpu false, every call";
+
 // Each call holds the ledger's lock until its kernel has finished, so both sides see one order.
 class HostMetadataContext final : public cpu::LedgerContext {
  public:
-  HostMetadataContext(cpu::LedgerEngine& engine, DeviceCache& cache, Stream stream)
+  HostMetadataContext(cpu::LedgerEngine& engine, Shared& shared, Stream stream)
       : LedgerContext(engine),
-        setup_(cache.setup()),
-        router_(cache.router()),
+        setup_(shared.cache.setup()),
+        router_(shared.cache.router()),
         to_host_(MemorySpace::device, MemorySpace::pinned, setup_.allocator),
         placements_(setup_.config.max_batch, MemorySpace::pinned, setup_.allocator),
-        launcher_(cache, stream, nullptr) {
+        launcher_(shared, stream, nullptr) {
     to_host_.reserve(kHostCopies, host_copy_bytes(setup_.config));
   }
 
-  void lookup(const Lookup& lookup) override {
+  ~HostMetadataContext() override { ending_.emplace(); }
+
+  void lookup(const Lookup& lookup) override { look_up(lookup, nullptr); }
+
+  std::unique_ptr<EngineTicket> start(const Keys& keys) override {
     const OnDevice launcher = on_device();
-    begin(lookup.keys.size());
-    Lookup on_host = lookup;
-    to_host_.stage(on_host.keys.indices);
-    to_host_.stage(on_host.hits, Stager::Use::read);
-    to_host_.stage(on_host.pooling.offsets);
-    in_turn([&] {
-      launcher->lookup(lookup, [&] {
-        ledger().lookup(on_host, account_);
-        return placements(is_lookup(lookup.kind));
-      });
-    });
+    launcher->refuse_capture(kEveryCall);
+    return launcher->start(keys);
+  }
+
+  void commit(const Lookup& lookup, EngineTicket& ticket) override {
+    look_up(lookup, dynamic_cast<GpuTicket*>(&ticket));
+    ticket.fault = take_fault();
   }
 
   void write(const Write& write) override {
@@ -40,7 +42,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
     begin(write.keys.size());
     Write on_host = write;
     to_host_.stage(on_host.keys.indices);
-    in_turn([&] {
+    under_lock([&] {
       launcher->write(write, [&] {
         ledger().write(on_host, account_, static_cast<std::uint32_t>(router_.host_threads()));
         return placements(is_insert(write.kind));
@@ -51,7 +53,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
   void clear() override {
     const OnDevice launcher = on_device();
     begin(0);
-    in_turn([&] {
+    under_lock([&] {
       launcher->clear();
       ledger().clear();
     });
@@ -60,13 +62,13 @@ class HostMetadataContext final : public cpu::LedgerContext {
   void refresh() override {
     const OnDevice launcher = on_device();
     begin(0);
-    in_turn([&] { launcher->refresh(); });
+    under_lock([&] { launcher->refresh(); });
   }
 
   void load_image(const CacheImage& image, ConstRows slot_rows) override {
     const OnDevice launcher = on_device();
     begin(0);
-    in_turn([&] {
+    under_lock([&] {
       launcher->load_image(image, slot_rows);
       ledger().load_image(image);
     });
@@ -78,8 +80,23 @@ class HostMetadataContext final : public cpu::LedgerContext {
  private:
   OnDevice on_device() { return {DeviceScope(setup_.config.device_id), launcher_}; }
 
+  void look_up(const Lookup& lookup, GpuTicket* ticket) {
+    const OnDevice launcher = on_device();
+    begin(lookup.keys.size());
+    Lookup on_host = lookup;
+    to_host_.stage(on_host.keys.indices);
+    to_host_.stage(on_host.hits, Stager::Use::read);
+    to_host_.stage(on_host.pooling.offsets);
+    under_lock([&] {
+      launcher->lookup(lookup, ticket, [&] {
+        ledger().lookup(on_host, account_);
+        return placements(is_lookup(lookup.kind));
+      });
+    });
+  }
+
   void begin(std::size_t keys) {
-    launcher_.refuse_capture("with modify_on_gpu false, every call");
+    launcher_.refuse_capture(kEveryCall);
     launcher_.wait();  // The stream may still be writing the keys.
     if (placements_.size() < keys)
       placements_ = {keys + keys / 2, MemorySpace::pinned, setup_.allocator};
@@ -87,7 +104,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
   }
 
   template <class Run>
-  void in_turn(Run run) {
+  void under_lock(Run run) {
     to_host_.finish();
     const auto lock = engine_.lock();
     run();
@@ -106,6 +123,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
     return placements_.span().slice(0, count);
   }
 
+  RelaxedEnd ending_;
   const EngineSetup& setup_;
   const Router& router_;
   Stager to_host_;
@@ -115,26 +133,29 @@ class HostMetadataContext final : public cpu::LedgerContext {
 
 class HostMetadataEngine final : public cpu::LedgerEngine {
  public:
-  explicit HostMetadataEngine(const EngineSetup& setup) : LedgerEngine(setup), cache_(setup) {}
+  explicit HostMetadataEngine(const EngineSetup& setup) : LedgerEngine(setup), shared_(setup) {}
+  ~HostMetadataEngine() override { ending_.emplace(); }
 
   std::unique_ptr<EngineContext> make_context(Stream stream) override {
-    const DeviceScope device(cache_.setup().config.device_id);
-    return std::make_unique<HostMetadataContext>(*this, cache_, stream);
+    const DeviceScope device(shared_.cache.setup().config.device_id);
+    const RelaxedCapture relaxed;
+    return std::make_unique<HostMetadataContext>(*this, shared_, stream);
   }
 
   TableStatus status() const override {
-    const DeviceScope device(cache_.setup().config.device_id);
-    const TableStatus on_device = cache_.status();
+    const DeviceScope device(shared_.cache.setup().config.device_id);
+    const TableStatus on_device = shared_.cache.status();
     TableStatus status = LedgerEngine::status();
     status.host_threads = on_device.host_threads;
     status.rows_moved_by_threads = on_device.rows_moved_by_threads;
     return status;
   }
 
-  void set_host_threads(int threads) override { cache_.router().set_host_threads(threads); }
+  void set_host_threads(int threads) override { shared_.cache.router().set_host_threads(threads); }
 
  private:
-  DeviceCache cache_;
+  RelaxedEnd ending_;
+  Shared shared_;
 };
 
 }  // namespace

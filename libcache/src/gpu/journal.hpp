@@ -10,13 +10,13 @@ namespace hotrow::gpu {
 /// Owns the ring in device memory that kernels log to, and reads it.
 class Journal {
  public:
-  explicit Journal(const DeviceCache& cache) : cache_(cache) {}
+  explicit Journal(DeviceCache& cache) : cache_(cache) {}
 
   CacheImage restart(Launcher& launcher, std::size_t bytes, ImageScope scope);
   JournalPage read();
 
  private:
-  const DeviceCache& cache_;
+  DeviceCache& cache_;
   std::mutex mutex_;
   Buffer<std::uint64_t> ring_;
 };

@@ -5,36 +5,45 @@
 
 #include "gpu/operation.hpp"
 
-// Each operation is one cooperative kernel that takes the table's lock, so it needs nothing from
-// the host and can be replayed. All of its `blocks` must fit on the device at once.
+// The launches. docs/architecture.md says in which order an operation makes them.
 namespace hotrow::gpu {
 
-/// Blocks of every kernel here that fit on one multiprocessor.
-inline constexpr std::uint32_t kBlocksPerMultiprocessor = 2;
+// The fetch takes no lock, and changes only the operation's own memory.
 
-inline constexpr std::uint32_t kMostSmallKeys = 2048;
+/// Lists the distinct keys that look absent, or all of a write's, in the route's order.
+void launch_listing(const LookupOperation& lookup, Stream stream);
+void launch_listing(const WriteOperation& write, Stream stream);
+/// Brings the listed rows to the scratch memory.
+void launch_fetch(const LookupOperation& lookup, Stream stream);
 
-void launch_lookup(const LookupOperation& operation, std::uint32_t blocks, Stream stream);
-/// For a `find` of up to `kMostSmallKeys`, with a block more than gives each warp one group of
-/// keys, and at most one for each multiprocessor.
-void launch_small_lookup(const LookupOperation& operation, std::uint32_t blocks, Stream stream);
-void launch_write(const WriteOperation& operation, std::uint32_t blocks, Stream stream);
-void launch_erase(const WriteOperation& operation, std::uint32_t blocks, Stream stream);
-void launch_control(const ControlOperation& operation, std::uint32_t blocks, Stream stream);
+// Each commit is one kernel that takes the cache's lock and releases it.
 
-/// Once for a device, before the first small lookup on it.
-void prepare_small_lookups();
+void launch_lookup(const LookupOperation& lookup, Stream stream);
+/// For a `find` of up to `kMostSmallKeys` without a fetch. Each warp of its `probe_pieces` has one
+/// group of keys.
+void launch_small_lookup(const LookupOperation& lookup, Stream stream);
+void launch_write(const WriteOperation& write, Stream stream);
+void launch_erase(const WriteOperation& erase, Stream stream);
+void launch_control(const ControlOperation& control, Stream stream);
 
-/// Likewise before the first insert. Returns the tiles for which a block has room, if it may take
-/// `shared_bytes` in all.
-std::uint32_t prepare_tiles(std::size_t shared_bytes);
-
-/// Whether the kernels, as built for the current device, can run as one cluster of blocks.
-bool kernels_have_clusters();
+/// Puts a workspace in the state that operations expect. `hash_size` counts all its entries.
+void launch_reset(const Operation& operation, std::size_t cells, Stream stream);
 
 /// Reads `rows` rows of the backing tables into the empty cache's rows, for timing: at random
 /// unless `seed` is 0.
 void launch_trial_reads(const Operation& operation, std::size_t table_rows, std::uint32_t rows,
-                        std::uint64_t seed, std::uint32_t blocks, Stream stream);
+                        std::uint64_t seed, Stream stream);
+
+// Once for a device, since loading a kernel at its first launch could wait for other kernels.
+
+void load_collect_kernels();
+void load_fetch_kernels();
+void load_lookup_kernels();
+void load_small_lookup_kernel();
+void load_erase_kernel();
+/// Returns whether the kernels, as built for this device, can start early.
+bool load_control_kernels();
+/// Returns the tiles for which a block has room, if it may take `shared_bytes` in all.
+std::uint32_t load_write_kernels(std::size_t shared_bytes);
 
 }  // namespace hotrow::gpu

@@ -1,6 +1,7 @@
 #include "gpu/launcher.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "gpu/kernels.hpp"
 #include "gpu/shape.hpp"
@@ -10,27 +11,30 @@
 
 namespace hotrow::gpu {
 
-Launcher::Launcher(DeviceCache& cache, Stream stream, Fault* fault)
-    : cache_(cache),
-      setup_(cache.setup()),
+Launcher::Launcher(Shared& shared, Stream stream, Fault* fault)
+    : shared_(shared),
+      cache_(shared.cache),
+      setup_(cache_.setup()),
       stream_(stream),
       fault_(fault),
       stager_(MemorySpace::host, MemorySpace::device, setup_.allocator),
-      state_(1, MemorySpace::device, setup_.allocator) {
-  refuse_capture("make_context");
-  reserve(setup_.config.max_batch, false);
-  zero(state_.span(), stream_);
-  wait();
+      counters_(1, MemorySpace::device, setup_.allocator) {
+  const Stream service = cache_.service_stream();
+  if (!setup_.scratch_on_demand) reserve(setup_.config.max_batch).clean(service);
+  zero(counters_.span(), service);
+  synchronize(service);
 }
 
-Launcher::~Launcher() {
-  const DeviceScope device(setup_.config.device_id);
-  if (cudaStreamSynchronize(stream_) != cudaSuccess) cudaGetLastError();
-}
+Launcher::~Launcher() { finish_quietly(stream_); }
 
 void Launcher::wait() const {
-  cache_.router().help(stream_, ticket_);
-  synchronize(stream_);
+  const RelaxedCapture relaxed;
+  try {
+    synchronize(stream_);
+  } catch (const GpuError&) {
+    cache_.check_deadlines();
+    throw;
+  }
 }
 
 void Launcher::refuse_capture(std::string_view what) const {
@@ -42,77 +46,60 @@ void Launcher::order(Stream leader, Stream follower) {
   event_.hold_back(follower);
 }
 
-void Launcher::reserve(std::size_t keys, bool captured) {
-  if (keys > scratch_.keys) {
-    require(!captured, "a captured batch of ", keys,
-            " keys needs max_batch of at least that; it is ", setup_.config.max_batch);
-    keys = std::max(keys, std::min(scratch_.keys + scratch_.keys / 2, kMaxBatchKeys));
+Workspace& Launcher::reserve(std::size_t keys) {
+  const std::size_t now = workspaces_.empty() ? 0 : workspaces_.back()->keys();
+  if (keys > now || now == 0) {
     const RelaxedCapture relaxed;
-    Buffer<std::byte> grown(scratch_layout(setup_, keys).bytes, MemorySpace::device,
-                            setup_.allocator);
-    wait();
-    if (scratch_captured_) captured_scratch_.push_back(std::move(scratch_memory_));
-    scratch_captured_ = false;
-    scratch_memory_ = std::move(grown);
-    scratch_ = scratch_layout(setup_, keys, scratch_memory_.data()).ref;
-    fill_bytes(rows_of(device_span(scratch_.cells, entry_cells(keys)), 1), std::byte{0xFF},
-               stream_);
-    fill_bytes(rows_of(device_span(scratch_.entries, keys), 1), std::byte{0xFF}, stream_);
-    zero(device_span(scratch_.buckets, kSortBuckets), stream_);
+    workspaces_.push_back(std::make_unique<Workspace>(
+        cache_, std::max({keys, std::min(2 * now, kMaxBatchKeys), std::size_t{1}})));
   }
-  scratch_captured_ = scratch_captured_ || captured;
+  return *workspaces_.back();
 }
 
-void Launcher::prepare(Operation& operation, OperationKind kind, const Keys& keys, bool captured) {
-  reserve(keys.size(), captured);
-  stager_.begin(stream_, captured);
+Workspace& Launcher::workspace_for(std::size_t keys, const Capture& capture,
+                                   WorkspacePool::Lease& lease) {
+  if (!capture) return reserve(keys);
+  lease = shared_.workspaces.lease(keys, stream_, capture);
+  return lease->workspace;
+}
+
+void Launcher::describe(Operation& operation, OperationKind kind, const Keys& keys,
+                        const Capture& capture) {
+  cache_.check_deadlines();
+  stager_.begin(stream_, static_cast<bool>(capture));
   cache_.describe(operation);
   operation.kind = kind;
-  operation.captured = captured;
-  operation.context = state_.data();
+  operation.starts_early = operation.starts_early && !capture;
+  operation.counters = counters_.data();
   operation.fault = fault_;
-  operation.scratch = scratch_;
-  operation.route = cache_.router().route(kind, keys.size(), captured);
   operation.keys = keys.indices;
   operation.key_count = static_cast<std::uint32_t>(keys.size());
-  operation.cell_mask = static_cast<std::uint32_t>(entry_cells(keys.size()) - 1);
+  const bool looks_up = is_lookup(kind) || kind == OperationKind::peek;
+  operation.hash_size =
+      static_cast<std::uint32_t>(looks_up ? lookup_entries(keys.size()) : write_cells(keys.size()));
   operation.table_end_count = static_cast<std::uint32_t>(keys.table_ends.size());
   std::ranges::copy(keys.table_ends, operation.table_ends);
-  stage_keys(operation);
 }
 
 void Launcher::stage_keys(Operation& operation) {
   Indices& keys = operation.keys;
-  // Host threads copy many keys several times as fast as the driver does. A write reads its keys
-  // again at random, so those belong in device memory.
-  if (is_lookup(operation.kind) && operation.route.has_threads() &&
-      keys.space == MemorySpace::host && keys.size * keys.width >= SharedCopy::kLeastBytes) {
-    stager_.pin(keys, [this](auto from, auto to) { cache_.router().copy_with_threads(from, to); });
-  } else {
-    stager_.stage(keys);
+  // A write reads its keys again at random, so those belong in device memory.
+  if (!is_lookup(operation.kind) || !operation.route.has_threads() ||
+      keys.space != MemorySpace::host || keys.size * keys.width < kLeastSharedKeyBytes) {
+    return stager_.stage(keys);
   }
+  stager_.pin(keys, [this](std::span<const std::byte> from, std::byte* to) {
+    Router& router = cache_.router();
+    router.pool().share(
+        static_cast<std::uint32_t>(divide_rounding_up(from.size(), kKeyCopyPieceBytes)),
+        router.budget().working(), [&](std::uint32_t piece) {
+          const std::size_t at = piece * kKeyCopyPieceBytes;
+          std::memcpy(to + at, from.data() + at, std::min(kKeyCopyPieceBytes, from.size() - at));
+        });
+  });
 }
 
-template <class Launch>
-void Launcher::enqueue(const Operation& operation, Launch launch) {
-  const Route& route = operation.route;
-  // A graph must not draw in a stream that other contexts use; the table's lock orders its replays.
-  if (!setup_.private_stream || operation.captured || *setup_.private_stream == stream_) {
-    ticket_ = cache_.router().follow(route, [&] { launch(stream_); });
-  } else {
-    const std::scoped_lock lock(cache_.private_stream_mutex());
-    order(stream_, *setup_.private_stream);
-    ticket_ = cache_.router().follow(route, [&] { launch(*setup_.private_stream); });
-    order(*setup_.private_stream, stream_);
-  }
-  if (stager_.has_staged()) cache_.router().help(stream_, ticket_);
-  stager_.finish();
-}
-
-void Launcher::lookup(Lookup lookup, const Decide& decide) {
-  const bool captured = is_capturing(stream_);
-  LookupOperation operation;
-  prepare(operation, lookup.kind, lookup.keys, captured);
+void Launcher::stage_results(LookupOperation& operation, Lookup lookup) {
   const bool fills_all = lookup.pools() || (setup_.backed() && lookup.hits.empty());
   stager_.stage(lookup.output, fills_all ? Stager::Use::written : Stager::Use::both);
   stager_.stage(lookup.hits, Stager::Use::both);
@@ -121,22 +108,118 @@ void Launcher::lookup(Lookup lookup, const Decide& decide) {
   operation.output = lookup.output;
   operation.hits = reinterpret_cast<std::uint8_t*>(lookup.hits.data);
   operation.pooling = lookup.pooling;
-
   if (!lookup.pools())
     operation.access_bytes = narrow_access(operation.access_bytes, lookup.output);
-  if (const std::uint32_t blocks = shape_small_lookup(operation, cache_))
-    return enqueue(operation,
-                   [&](Stream stream) { launch_small_lookup(operation, blocks, stream); });
-  const std::uint32_t blocks = shape_lookup(operation, cache_);
+}
 
-  if (decide) operation.placements = decide();
-  enqueue(operation, [&](Stream stream) { launch_lookup(operation, blocks, stream); });
+template <class Launch>
+void Launcher::enqueue(const Capture& capture, Launch launch) {
+  // A graph must not draw in a stream that other contexts use; the cache's lock orders its replays.
+  if (!setup_.private_stream || capture || *setup_.private_stream == stream_) {
+    launch(stream_);
+  } else {
+    const std::scoped_lock lock(cache_.private_stream_mutex());
+    order(stream_, *setup_.private_stream);
+    launch(*setup_.private_stream);
+    order(*setup_.private_stream, stream_);
+  }
+}
+
+// The keys are listed on the context's stream, in some 10 us. They may so be changed at once, and
+// the listing need not wait for room beside the stream's next kernels.
+std::unique_ptr<GpuTicket> Launcher::start(const Keys& keys) {
+  auto ticket = std::make_unique<GpuTicket>(cache_, shared_.receipts);
+  const Capture capture(stream_);
+  const Call call{.is_ticket = true, .is_captured = static_cast<bool>(capture)};
+  LookupOperation operation;
+  describe(operation, OperationKind::find, keys, capture);
+  ticket->route = operation.route = cache_.router().route(operation, call);
+  if (!operation.route.fetches()) return ticket;
+  stage_keys(operation);
+
+  ticket->fetch = shared_.workspaces.lease(keys.size(), stream_, capture);
+  WorkspacePool::Item& fetch = *ticket->fetch;
+  if (!fetch.fetch_stream) fetch.fetch_stream.emplace(OwnedStream::Priority::highest);
+  const Stream fetch_stream = fetch.fetch_stream->get();
+  fetch.workspace.describe(operation);
+  fetch.workspace.begin(stream_, call.is_captured);
+  cache_.router().expect(operation.route);
+  launch_listing(operation, stream_);
+  fetch.used.record(stream_);
+  fetch.used.hold_back(fetch_stream);
+  operation.starts_early = false;
+  launch_fetch(operation, fetch_stream);
+  fetch.used.record(fetch_stream);
+  stager_.finish();
+  return ticket;
+}
+
+void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
+  const Capture capture(stream_);
+  const Call call{.is_captured = static_cast<bool>(capture)};
+  // What was fetched once is of no use to a graph's replays, nor the reverse.
+  if (ticket != nullptr && ticket->fetch && ticket->fetch->capture != capture.id())
+    ticket->drop_fetch();
+  const bool is_fetched = ticket != nullptr && ticket->fetch;
+
+  LookupOperation operation;
+  describe(operation, lookup.kind, lookup.keys, capture);
+  operation.route = is_fetched ? ticket->route : cache_.router().route(operation, call);
+  const bool fetches = operation.route.fetches() && !is_fetched;
+  operation.fetch_copies_hits = fetches && !lookup.pools();
+  WorkspacePool::Lease lease;
+  Workspace& workspace =
+      is_fetched ? ticket->fetch->workspace : workspace_for(lookup.keys.size(), capture, lease);
+  workspace.describe(operation);
+  if (ticket != nullptr && fault_ != nullptr) {
+    if (!ticket->receipt) ticket->receipt = shared_.receipts.take();
+    operation.fault = ticket->receipt->fault;
+    if (capture) ticket->receipt->graph = capture.watch();
+  }
+  stage_keys(operation);
+  stage_results(operation, lookup);
+  operation.fetch_saves_keys = fetches && operation.keys.space != MemorySpace::device;
+  const bool is_small = shape_small_lookup(operation, cache_);
+  if (!is_small) shape_lookup(operation, cache_);
+
+  enqueue(capture, [&](Stream stream) {
+    if (is_fetched) {
+      ticket->fetch->used.hold_back(stream);
+      operation.starts_early = false;
+    } else {
+      workspace.begin(stream, call.is_captured);
+    }
+    if (fetches) {
+      cache_.router().expect(operation.route);
+      launch_listing(operation, stream);
+      launch_fetch(operation, stream);
+    }
+    if (operation.fetch_saves_keys)
+      operation.keys = device_span(operation.scratch.saved_keys, operation.key_count);
+    if (decide) operation.placements = decide();
+    (is_small ? launch_small_lookup : launch_lookup)(operation, stream);
+    workspace.end();
+  });
+  if (is_fetched) {
+    lease = std::move(ticket->fetch);
+    lease->stream = stream_;
+    if (!capture) lease->used.record(stream_);
+  }
+  if (ticket != nullptr && ticket->receipt && !capture) ticket->receipt->committed.record(stream_);
+  stager_.finish();
 }
 
 void Launcher::write(Write write, const Decide& decide) {
-  const bool captured = is_capturing(stream_);
+  const Capture capture(stream_);
+  const Call call{.is_captured = static_cast<bool>(capture)};
   WriteOperation operation;
-  prepare(operation, write.kind, write.keys, captured);
+  describe(operation, write.kind, write.keys, capture);
+  if (write.cache_only) operation.cache.writes_through = false;
+  operation.route = cache_.router().route(operation, call);
+  WorkspacePool::Lease lease;
+  Workspace& workspace = workspace_for(write.keys.size(), capture, lease);
+  workspace.describe(operation);
+  stage_keys(operation);
   stager_.stage(write.rows);
   stager_.stage(write.options.evicted_ids, Stager::Use::written);
   stager_.stage(write.options.evicted_rows, Stager::Use::both);
@@ -144,28 +227,40 @@ void Launcher::write(Write write, const Decide& decide) {
   operation.rows = write.rows;
   operation.delta_dtype = write.delta_dtype;
   operation.options = write.options;
-  if (write.cache_only) operation.cache.writes_through = false;
-
   if (write.kind != OperationKind::update_accumulate) {
     operation.access_bytes = narrow_access(narrow_access(operation.access_bytes, write.rows),
                                            write.options.evicted_rows);
   }
-  const std::uint32_t blocks = shape_write(operation, cache_);
+  shape_write(operation, cache_);
 
-  if (decide) operation.placements = decide();
-  const auto launch = write.kind == OperationKind::erase ? launch_erase : launch_write;
-  enqueue(operation, [&](Stream stream) { launch(operation, blocks, stream); });
+  const bool erases = write.kind == OperationKind::erase;
+  enqueue(capture, [&](Stream stream) {
+    workspace.begin(stream, call.is_captured);
+    cache_.router().expect(operation.route);
+    if (!erases) launch_listing(operation, stream);
+    if (operation.route.fetches()) launch_fetch(LookupOperation{Operation(operation)}, stream);
+    if (decide) operation.placements = decide();
+    (erases ? launch_erase : launch_write)(operation, stream);
+    workspace.end();
+  });
+  stager_.finish();
 }
 
 void Launcher::control(ControlOperation& operation, std::size_t threads) {
-  stager_.begin(stream_, false);
+  const Capture capture(stream_);
+  describe(operation, operation.kind, {}, capture);
+  WorkspacePool::Lease lease;
+  Workspace& workspace = workspace_for(0, capture, lease);
+  workspace.describe(operation);
   stager_.stage(operation.slot_rows);
-  cache_.describe(operation);
-  operation.context = state_.data();
   operation.access_bytes = narrow_access(operation.access_bytes, operation.slot_rows);
-  operation.captured = is_capturing(stream_);
-  enqueue(operation,
-          [&](Stream stream) { launch_control(operation, cache_.blocks_for(threads), stream); });
+  operation.blocks = cache_.blocks_for(threads);
+  enqueue(capture, [&](Stream stream) {
+    workspace.begin(stream, static_cast<bool>(capture));
+    launch_control(operation, stream);
+    workspace.end();
+  });
+  stager_.finish();
 }
 
 void Launcher::clear() {
@@ -178,6 +273,7 @@ void Launcher::clear() {
 void Launcher::refresh() {
   ControlOperation operation;
   operation.kind = OperationKind::refresh;
+  operation.fills_slots = true;
   control(operation, setup_.geometry.capacity());
 }
 
@@ -192,7 +288,7 @@ CacheImage Launcher::take_image(ImageScope scope, ControlOperation operation,
                                 const std::function<void()>& on_done) {
   refuse_capture("reading the contents");
   const RelaxedCapture relaxed;
-  // The table is held only for a copy within device memory.
+  // The lock is held only for a copy within device memory.
   const Buffer<std::byte> on_device(cache_.image_bytes(scope), MemorySpace::device,
                                     setup_.allocator);
   const Buffer<std::byte> on_host(on_device.size(), MemorySpace::host, setup_.allocator);
@@ -202,11 +298,11 @@ CacheImage Launcher::take_image(ImageScope scope, ControlOperation operation,
   control(operation, operation.block_bytes / sizeof(Ways));
   wait();
   if (on_done) on_done();
-  Books books;
+  CacheState state;
   copy(on_device.span(), on_host.span(), stream_);
-  copy(device_span(&state_.data()->seen, 1), host_span(&books, 1), stream_);
+  copy(device_span(&operation.workspace->seen, 1), host_span(&state, 1), stream_);
   return steps::read_image(
-      directory_in(on_host.data(), setup_.geometry, scope == ImageScope::everything), books.learner,
+      directory_in(on_host.data(), setup_.geometry, scope == ImageScope::everything), state.learner,
       scope);
 }
 
@@ -217,27 +313,30 @@ void Launcher::load_image(const CacheImage& image, ConstRows slot_rows) {
                                   setup_.allocator);
   const Buffer<std::byte> on_device(cache_.image_bytes(ImageScope::everything), MemorySpace::device,
                                     setup_.allocator);
+  Workspace& workspace = reserve(0);
+  workspace.clean(stream_);
 
-  Books books;
-  books.resident_rows =
+  CacheState state;
+  state.resident_rows =
       steps::write_image(image, directory_in(on_host.data(), setup_.geometry, true));
-  books.learner = {cache_.heuristic_on_device(image.heuristic), image.policy};
+  state.learner = {cache_.heuristic_on_device(image.heuristic), image.policy};
   copy(on_host.span().slice(0, on_device.size()), on_device.span(), stream_);
-  copy(host_span(&books, 1), device_span(&state_.data()->seen, 1), stream_);
+  copy(host_span(&state, 1), device_span(&workspace.state()->seen, 1), stream_);
 
   ControlOperation operation;
   operation.kind = OperationKind::load_image;
   operation.block = on_device.data();
   operation.block_bytes = on_device.size();
-  operation.loaded = &state_.data()->seen;
+  operation.loaded = &workspace.state()->seen;
   operation.slot_rows = slot_rows;
+  operation.fills_slots = true;
   control(operation, setup_.geometry.capacity());
   wait();
 }
 
 Counters Launcher::counters() const {
   Counters counters;
-  cache_.read_now(&state_.data()->counters, &counters);
+  cache_.read_now(counters_.data(), &counters);
   return counters;
 }
 

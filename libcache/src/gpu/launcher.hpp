@@ -2,29 +2,40 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <vector>
 
-#include "gpu/device_cache.hpp"
-#include "gpu/runtime.hpp"
 #include "gpu/stager.hpp"
+#include "gpu/ticket.hpp"
 
 namespace hotrow::gpu {
+
+/// What all contexts of a table share.
+struct Shared {
+  explicit Shared(const EngineSetup& setup) : cache(setup), workspaces(cache), receipts(setup) {}
+
+  DeviceCache cache;
+  WorkspacePool workspaces;
+  ReceiptPool receipts;
+};
 
 /// A context's stream and memory on the GPU; it turns checked calls into kernels. Members expect
 /// the table's device to be current.
 class Launcher {
  public:
-  /// With the metadata on the host: books the operation there and returns its admissions. It is
-  /// called once nothing but the launch can fail.
+  /// With the metadata on the host: runs the operation there and returns its admissions. It is
+  /// called once nothing but the commit's launch can fail.
   using Decide = std::function<Span<const Placement>()>;
 
   /// `fault` is in pinned memory, or null.
-  Launcher(DeviceCache& cache, Stream stream, Fault* fault);
+  Launcher(Shared& shared, Stream stream, Fault* fault);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();
 
-  void lookup(Lookup lookup, const Decide& decide = nullptr);
+  std::unique_ptr<GpuTicket> start(const Keys& keys);
+  /// With a ticket it uses that one's fetch, and reports to that.
+  void lookup(Lookup lookup, GpuTicket* ticket = nullptr, const Decide& decide = nullptr);
   void write(Write write, const Decide& decide = nullptr);
   void clear();
   void refresh();
@@ -40,31 +51,32 @@ class Launcher {
   void set_stream(Stream stream);
   void wait() const;
   void refuse_capture(std::string_view what) const;
-  void reserve(std::size_t keys, bool captured);
+  /// Grows the context's own workspace, and returns it.
+  Workspace& reserve(std::size_t keys);
 
  private:
+  /// The context's own workspace or, in a capture, one of the graph's, which `lease` then holds.
+  Workspace& workspace_for(std::size_t keys, const Capture& capture, WorkspacePool::Lease& lease);
+  void describe(Operation& operation, OperationKind kind, const Keys& keys, const Capture& capture);
+  void stage_keys(Operation& operation);
+  void stage_results(LookupOperation& operation, Lookup lookup);
+  void control(ControlOperation& operation, std::size_t threads);
+  /// Calls `launch(stream)` with the stream on which the operation runs.
+  template <class Launch>
+  void enqueue(const Capture& capture, Launch launch);
   /// Puts later work of `follower` after the work that `leader` has now.
   void order(Stream leader, Stream follower);
-  void prepare(Operation& operation, OperationKind kind, const Keys& keys, bool captured);
-  void stage_keys(Operation& operation);
-  void control(ControlOperation& operation, std::size_t threads);
-  template <class Launch>
-  void enqueue(const Operation& operation, Launch launch);
 
+  Shared& shared_;
   DeviceCache& cache_;
   const EngineSetup& setup_;
   Stream stream_;
   Fault* fault_;
-  /// The router's, for the last operation.
-  std::uint64_t ticket_ = 0;
   OwnedEvent event_;
   Stager stager_;
-  Buffer<ContextState> state_;
-  Buffer<std::byte> scratch_memory_;
-  Scratch scratch_;
-  /// Scratch that has been outgrown stays for as long as a graph may point into it.
-  bool scratch_captured_ = false;
-  std::vector<Buffer<std::byte>> captured_scratch_;
+  Buffer<Counters> counters_;
+  /// The last is in use. The others stay, since freeing would wait for every kernel on the GPU.
+  std::vector<std::unique_ptr<Workspace>> workspaces_;
 };
 
 /// A launcher whose device is current until the end of the expression.

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace hotrow::gpu {
 namespace {
-
-constexpr std::size_t kChunkBytes = 16 << 10;
-constexpr std::size_t kMostChunkRows = 128;
-/// Small enough for the GPU to hold all its address translations.
-constexpr std::size_t kInboxBytes = 32 << 20;
 
 class Carver {
  public:
@@ -39,76 +35,98 @@ std::size_t widest_row(const EngineSetup& setup) {
                       elements_in_row(config.value_dtype, config.row_size_in_bytes));
 }
 
+bool is_on_device(const BackingTable& table) { return table.rows.space == MemorySpace::device; }
+
+/// Rows in a chunk. Its bytes are a multiple of 16, so that the GPU copies it in whole words.
+std::size_t chunk_rows(const Config& config, std::size_t most) {
+  const std::size_t row_bytes = config.row_size_in_bytes;
+  const bool is_given =
+      config.kernel_mode_type == KernelMode::pipelined && config.kernel_mode_value != 0;
+  const std::size_t rows = is_given
+                               ? std::min(config.kernel_mode_value, 16 * kChunkBytes / row_bytes)
+                               : std::min(kChunkBytes / row_bytes, kUsualChunkRows);
+  const std::size_t step = 16 / std::gcd(row_bytes, 16U);
+  most = std::min<std::size_t>(most, backing::kMostChunkRows);
+  return divide_rounding_up(std::clamp<std::size_t>(rows, 1, most), step) * step;
+}
+
 }  // namespace
 
-std::size_t entry_cells(std::size_t keys) {
+// A ticket's keys may all have changed by its commit, and both sets must then fit.
+std::size_t lookup_entries(std::size_t keys) { return 2 * keys + keys / 4 + 1; }
+
+std::size_t write_cells(std::size_t keys) {
   return std::bit_ceil(2 * std::max<std::size_t>(keys, 2));
 }
 
-Layout<Scratch> scratch_layout(const EngineSetup& setup, std::size_t keys, std::byte* base) {
-  const Dtype dtype = setup.config.value_dtype;
-  Scratch scratch{.keys = keys};
+Layout<WorkspaceMemory> workspace_layout(const EngineSetup& setup, std::size_t keys,
+                                         std::byte* base) {
+  const Config& config = setup.config;
+  const Dtype dtype = config.value_dtype;
+  WorkspaceMemory memory{.scratch = {.keys = keys}};
+  Scratch& scratch = memory.scratch;
   Carver carver(base);
-  carver.carve(scratch.cells, entry_cells(keys));
-  carver.carve(scratch.entries, keys);
-  carver.carve(scratch.late_copies, keys);
-  static_assert(sizeof(LateCopy) == sizeof(RowId));
-  scratch.listed_ids = reinterpret_cast<RowId*>(scratch.late_copies);
-  carver.carve(scratch.listed, keys);
-  carver.carve(scratch.sources, keys);
-  carver.carve(scratch.by_address, keys);
-  carver.carve(scratch.buckets, kSortBuckets);
+  carver.carve(memory.state, 1);
+  carver.carve(scratch.entries, lookup_entries(keys));
+  carver.carve(scratch.cells, write_cells(keys));
+  for (RowList* list : {&scratch.listed, &scratch.sort.unsorted}) {
+    carver.carve(list->ids, keys);
+    carver.carve(list->entries, keys);
+  }
+  carver.carve(scratch.sort.ranks, keys);
+  carver.carve(scratch.sort.buckets, kSortBuckets);
+  carver.carve(scratch.entered, keys);
+  carver.carve(scratch.slots, keys);
+  carver.carve(scratch.saved_keys, keys);
   // All tiles but the last are on average at least a quarter full.
   static_assert(sizeof(steps::Term) == 4 * sizeof *scratch.tiled);
   carver.carve(scratch.terms, keys + kTileKeys);
   scratch.tiled = reinterpret_cast<std::uint32_t*>(scratch.terms);
   if (is_plain_float(dtype)) {
-    carver.carve(scratch.arrivals, keys);
-    carver.carve(scratch.grouped, keys);
-    carver.carve(scratch.ordered, keys);
-    carver.carve(scratch.heavy_entries, keys / kLightBag + 1);
-    carver.carve(scratch.windowed_entries, keys / kLightBag + 1);
+    Deltas& deltas = scratch.deltas;
+    for (std::uint32_t** array :
+         {&deltas.entries, &deltas.arrivals, &deltas.grouped, &deltas.ordered})
+      carver.carve(*array, keys);
+    carver.carve(deltas.heavy_entries, keys / kLightBag + 1);
+    carver.carve(deltas.windowed_entries, keys / kLightBag + 1);
   }
   if (is_decodable(dtype)) {
-    const std::size_t quads = steps::row_format(dtype, setup.config.row_size_in_bytes).quads();
+    const std::size_t quads = steps::row_format(dtype, config.row_size_in_bytes).quads();
     carver.carve(scratch.run_sums, (keys / steps::kRunLength + 1) * quads);
-    if (setup.backed()) carver.carve(scratch.rows, keys * widest_row(setup));
   }
-  return {scratch, carver.bytes()};
+  if (setup.backed()) carver.carve(scratch.rows, keys * widest_row(setup));
+  return {memory, carver.bytes()};
 }
 
-Layout<MailboxRef> mailbox_layout(const EngineSetup& setup, std::byte* base) {
-  const Config& config = setup.config;
-  const KernelMode mode = config.kernel_mode_type;
-  const auto on_device = [](const BackingTable& table) {
-    return table.rows.space == MemorySpace::device;
-  };
-  if (!setup.backed() || std::ranges::any_of(setup.backing, on_device) ||
-      mode == KernelMode::direct || mode == KernelMode::sorted ||
-      config.uvm_num_rows >> PostedId::kIdBits != 0) {
-    return {};
-  }
-  const std::size_t row_bytes = config.row_size_in_bytes;
-  const std::size_t round_rows = std::min(
-      {kInboxBytes / row_bytes, PostedId::kMostRoundRows, config.max_batch, config.uvm_num_rows});
-  const std::size_t tile = mode == KernelMode::pipelined ? config.kernel_mode_value : 0;
-  const std::size_t chunk_rows =
-      std::clamp<std::size_t>(tile != 0 ? std::min(tile, 16 * kChunkBytes / row_bytes)
-                                        : std::min(kChunkBytes / row_bytes, kMostChunkRows),
-                              1, round_rows);
+bool may_use_threads(const EngineSetup& setup) {
+  const KernelMode mode = setup.config.kernel_mode_type;
+  return setup.backed() && std::ranges::none_of(setup.backing, is_on_device) &&
+         mode != KernelMode::direct && mode != KernelMode::sorted;
+}
 
-  MailboxRef mailbox{.chunk_rows = static_cast<std::uint32_t>(chunk_rows),
-                     .round_chunks = static_cast<std::uint32_t>(round_rows / chunk_rows)};
+Layout<MailboxRef> mailbox_layout(const EngineSetup& setup, std::size_t keys, std::byte* base) {
+  if (!may_use_threads(setup)) return {};
+  const std::size_t row_bytes = setup.config.row_size_in_bytes;
+  const std::size_t most_rows = std::min(keys, setup.config.uvm_num_rows);
+  const std::size_t rows = chunk_rows(setup.config, most_rows);
+  const std::size_t chunks =
+      std::min({divide_rounding_up(most_rows, rows), kInboxBytes / (rows * row_bytes),
+                std::size_t{backing::kMostRoundChunks}});
+
+  MailboxRef mailbox{.id_count = static_cast<std::uint32_t>(most_rows),
+                     .chunk_rows = static_cast<std::uint32_t>(rows),
+                     .round_chunks = static_cast<std::uint32_t>(chunks)};
   Carver carver(base);
   carver.carve(mailbox.header, 1);
-  carver.carve(mailbox.sent, mailbox.round_chunks);
-  carver.carve(mailbox.done, mailbox.round_chunks);
-  carver.carve(mailbox.ids, mailbox.round_rows());
+  carver.carve(mailbox.sent, chunks);
+  carver.carve(mailbox.done, chunks);
+  carver.carve(mailbox.ids, mailbox.id_count);
   carver.carve(mailbox.inbox, mailbox.round_rows() * row_bytes);
   if (writes_tables(setup)) {
-    mailbox.outbox_bytes =
-        divide_rounding_up(chunk_rows * widest_row(setup), sizeof(Mark)) * sizeof(Mark);
-    carver.carve(mailbox.outboxes, kOutboxes * mailbox.outbox_bytes);
+    constexpr std::size_t kLine = sizeof(backing::Mark);
+    mailbox.outbox_count = std::min(mailbox.round_chunks, kSendingBlocks * kBlockWarps);
+    mailbox.outbox_bytes = divide_rounding_up(rows * widest_row(setup), kLine) * kLine;
+    carver.carve(mailbox.outboxes, mailbox.outbox_count * mailbox.outbox_bytes);
   }
   return {mailbox, carver.bytes()};
 }
@@ -120,7 +138,7 @@ Layout<TableMemory> table_layout(const EngineSetup& setup, std::byte* base) {
   carver.carve(memory.service, 1);
   carver.carve(memory.tables, setup.backing.size());
   carver.carve(memory.sparse_maps, setup.backing.size());
-  if (writes_tables(setup)) carver.carve(memory.drain_filter, kDrainWords);
+  if (setup.backed()) carver.carve(memory.write_stamps, kWriteStamps);
   return {memory, carver.bytes()};
 }
 

@@ -15,22 +15,30 @@ struct Layout {
   std::size_t bytes = 0;
 };
 
-/// Cells of the hash table of entries for a batch of `keys`.
-std::size_t entry_cells(std::size_t keys);
+/// The sizes of a lookup's and a write's hash table, for a batch of `keys`.
+std::size_t lookup_entries(std::size_t keys);
+std::size_t write_cells(std::size_t keys);
 
-Layout<Scratch> scratch_layout(const EngineSetup& setup, std::size_t keys,
-                               std::byte* base = nullptr);
+struct WorkspaceMemory {
+  WorkspaceState* state = nullptr;
+  Scratch scratch;
+};
+
+Layout<WorkspaceMemory> workspace_layout(const EngineSetup& setup, std::size_t keys,
+                                         std::byte* base = nullptr);
 
 /// 0 bytes where host threads can never take part.
-Layout<MailboxRef> mailbox_layout(const EngineSetup& setup, std::byte* base = nullptr);
+Layout<MailboxRef> mailbox_layout(const EngineSetup& setup, std::size_t keys,
+                                  std::byte* base = nullptr);
+bool may_use_threads(const EngineSetup& setup);
 
 struct TableMemory {
   TableState* state = nullptr;
   steps::TableRef* tables = nullptr;
   IdMapRef* sparse_maps = nullptr;
-  std::uint64_t* drain_filter = nullptr;
-  /// For the operations that the table itself runs.
-  ContextState* service = nullptr;
+  std::uint32_t* write_stamps = nullptr;
+  /// For the operations that the table itself runs, which need no scratch.
+  WorkspaceState* service = nullptr;
 };
 
 Layout<TableMemory> table_layout(const EngineSetup& setup, std::byte* base = nullptr);

@@ -3,176 +3,41 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "gpu/mailbox.hpp"
-#include "gpu/turnout.hpp"
+#include "backing/mailbox.hpp"
+#include "gpu/state.hpp"
 #include "hotrow/map/id_map.hpp"
 #include "hotrow/spec/engine.hpp"
 #include "steps/keys.hpp"
-#include "steps/learner.hpp"
 #include "steps/pool.hpp"
 #include "steps/settle.hpp"
 
-// What the host hands to kernels, and what lives in device memory between them.
+// The arguments of kernels.
 namespace hotrow::gpu {
 
-inline constexpr std::uint32_t kWarp = 32;
-inline constexpr std::uint32_t kBlockThreads = 512;
-inline constexpr std::uint32_t kBlockWarps = kBlockThreads / kWarp;
-/// A grid of up to this many starts sooner.
-inline constexpr std::uint32_t kClusterBlocks = 8;
-inline constexpr std::uint32_t kSortBuckets = 8 * kBlockThreads;
+using backing::Job;
+using backing::MailboxRef;
+using steps::kNone;
 
-inline constexpr std::uint32_t kDrainWords = 1 << 16;
-
-/// A key with more deltas than this takes much longer to sum than most.
-inline constexpr std::uint32_t kLightBag = 16;
-
-inline constexpr std::uint32_t kTileSets = kWarp;
-inline constexpr std::uint32_t kTileKeys = 2 * kTileSets;
-
-/// Neighbouring sets and the keys that an insert has for them, in a warp's shared memory.
-struct Tile {
-  WayValues tags[kTileSets];
-  WayValues stamps[kTileSets];
-  Ways remembered[kTileSets * kRememberedGroups];
-  std::uint32_t heads[kTileSets];
-  steps::Entry entries[kTileKeys];
+/// Distinct keys whose rows may cross the link. A fetch stages item `i` in row `i` of its scratch.
+struct RowList {
+  RowId* ids = nullptr;
+  /// A lookup's entries. A write lists its cells, and replaces them by its entries.
+  std::uint32_t* entries = nullptr;
 };
 
-/// Positions count words since the journal began; `words` is null when it is off.
-struct JournalRing {
-  std::uint64_t* words = nullptr;
-  std::uint64_t capacity = 0;
-  std::uint64_t head = 0;
-  std::uint64_t tail = 0;
-  std::uint64_t next_sequence = 0;
-};
-
-/// The table's settings and books. They are on the device so that a graph replay follows them.
-struct alignas(16) Books {
-  steps::Learner learner;
-  Counters counters;
-  std::uint64_t resident_rows = 0;
-  /// The last lookup's distinct misses, in 65536ths of its keys. It only chooses a way to work.
-  std::uint64_t miss_share = 0;
-  /// What `MailboxHeader::few_fetches` was last set to.
-  std::uint64_t few_fetches = 0;
-  JournalRing journal;
-};
-
-/// These belong to whichever operation may use the mailbox.
-struct MailBooks {
-  std::uint64_t rounds = 0;
-  std::uint64_t operations = 0;
-  std::uint64_t rows_moved_by_threads = 0;
-  Turnout turnout;
-};
-
-struct TableState {
-  /// The context that took it last, whether it had it before, and the blocks that still hold it.
-  alignas(128) std::uint64_t lock = 0;
-  /// Blocks of an update that has had its turn, which are still writing its rows to the tables.
-  alignas(128) std::uint32_t draining_blocks = 0;
-  MailBooks mail;
-  alignas(128) Books books;
-  TableCounters tables[kMaxTables];
-};
-
-/// What the blocks of one operation tell each other. A warp reads it in one go.
-struct alignas(4 * kWarp) Findings {
-  steps::Tally tally;
-  /// Entries at the front of `Scratch::listed`, and at its back.
-  std::uint32_t listed_front;
-  std::uint32_t listed_back;
-  /// Complements of the lowest faulty positions, so that 0 is none.
-  std::uint32_t first_out_of_range;
-  std::uint32_t first_broken_offset;
-  std::uint32_t has_long_bags;
-  std::uint32_t has_crowded_tile;
-  /// update_accumulate: the places taken in `Scratch::grouped`, and the lengths of its two lists.
-  std::uint32_t grouped_deltas;
-  std::uint32_t heavy_entries;
-  std::uint32_t windowed_entries;
-  std::uint32_t mailbox_rounds;
-  std::uint32_t rows_moved_by_threads;
-  std::uint32_t late_copies;
-  /// A bit for each pair of multiprocessors that may read in place.
-  std::uint32_t stalled_pairs[4];
-};
-static_assert(sizeof(Findings) == 4 * kWarp);
-
-/// Counts the pieces of work that warps have claimed. Each warp of a block has a count apart, and
-/// every `kBlockWarps`-th piece, since a single count would be too slow.
-struct WarpClaims {
-  struct alignas(32) Count {
-    std::uint32_t claimed;
-  } of[kBlockWarps];
-};
-
-/// It starts as zeros. What is polled, and what is claimed, has a line apart.
-struct Progress : Findings {
-  alignas(128) std::uint32_t arrived_blocks;
-  alignas(128) std::uint32_t arrivals;
-  /// In a small lookup.
-  std::uint32_t probed_blocks;
-  std::uint32_t missed_keys;
-
-  alignas(128) std::uint32_t mover_arrivals;
-  std::uint32_t finished_movers;
-  std::uint32_t learner_arrivals;
-  /// Keys whose hits have been claimed for copying, or their deltas for ordering; or tiles.
-  std::uint32_t claimed_keys;
-  /// Likewise, sorted rows that are read in place.
-  std::uint32_t claimed_rows;
-
-  /// For even and odd rounds: chunks claimed from the front (low half) and the back (high half).
-  alignas(128) std::uint64_t claims[2];
-  /// The first row of the furthest chunk that a host thread has delivered.
-  std::uint32_t furthest_delivery;
-  /// One count for each bit of a search for the last admissible position.
-  std::uint32_t earlier_misses[32];
-
-  /// update_accumulate: of the sums of heavy entries, and of the others.
-  WarpClaims sums[2];
-};
-
-struct ContextState {
-  /// Operations alternate between the two, and each zeroes the other.
-  Progress progress[2];
-  std::uint64_t current;
-  Counters counters;
-  /// The books as the last control operation left them.
-  Books seen;
-};
-
-/// A fetched row that must also go to a slot, or to another position of the output.
-struct alignas(8) LateCopy {
-  std::uint32_t from_position;
-  std::uint32_t to : 31;
-  std::uint32_t to_slot : 1;
-};
-
-/// A context's working memory, for batches of up to `keys`.
-struct Scratch {
-  std::size_t keys = 0;
-  /// A hash table of indices into `entries`, under some bits of the hash; all kNone between
-  /// operations.
-  std::uint32_t* cells = nullptr;
-  /// By position. Every order is kNone between operations.
-  steps::Entry* entries = nullptr;
-  /// Indices into `entries`: what must be moved from the front, sampled hits from the back. A
-  /// write first lists cells here.
-  std::uint32_t* listed = nullptr;
-  /// For each key: where its row comes from in a lookup, or its entry in a write.
-  std::uint32_t* sources = nullptr;
-  LateCopy* late_copies = nullptr;
-  /// In a write, beside `listed`. It shares the memory of `late_copies`.
-  RowId* listed_ids = nullptr;
-  /// The front of `listed`, sorted.
-  std::uint32_t* by_address = nullptr;
-  /// `kSortBuckets` zeros.
+/// Scratch for sorting a `RowList` by address.
+struct AddressSort {
+  RowList unsorted;
+  /// Each item's place within its bucket.
+  std::uint32_t* ranks = nullptr;
+  /// `kSortBuckets` counts; zeros between operations.
   std::uint32_t* buckets = nullptr;
-  /// update_accumulate: for each key, how many of its repeats were counted before it.
+};
+
+/// Scratch for putting each key's deltas in batch order.
+struct Deltas {
+  /// For each position: its key's entry, and how many of its repeats were counted before it.
+  std::uint32_t* entries = nullptr;
   std::uint32_t* arrivals = nullptr;
   /// The positions of repeated keys, key by key: as they were counted, and then in order.
   std::uint32_t* grouped = nullptr;
@@ -180,14 +45,35 @@ struct Scratch {
   /// The entries of keys with many deltas, and with very many.
   std::uint32_t* heavy_entries = nullptr;
   std::uint32_t* windowed_entries = nullptr;
+};
+
+/// One operation's working memory, for batches of up to `keys`.
+struct Scratch {
+  std::size_t keys = 0;
+  /// A lookup's hash table of distinct keys, or a write's entries by position. All are vacant
+  /// between operations.
+  steps::Entry* entries = nullptr;
+  /// A write's hash table of positions; all kNone between operations.
+  std::uint32_t* cells = nullptr;
+  RowList listed;
+  AddressSort sort;
+  /// Staged rows, or the sums of deltas.
+  std::byte* rows = nullptr;
+
+  /// A lookup's entries that its commit has met.
+  std::uint32_t* entered = nullptr;
+  /// For each key of a lookup: its slot, or kNone.
+  std::uint32_t* slots = nullptr;
+  /// A copy of keys that are in pinned memory, so that they cross the link once.
+  std::int64_t* saved_keys = nullptr;
   /// For each key of a pooled lookup.
   steps::Term* terms = nullptr;
-  /// insert: `kTileKeys` positions for each tile. It shares the memory of `terms`.
-  std::uint32_t* tiled = nullptr;
   /// The later runs of long bags, by position / kRunLength and quad.
   steps::Sum* run_sums = nullptr;
-  /// A row for each key: a pooled lookup's misses, or the sums of deltas.
-  std::byte* rows = nullptr;
+
+  /// insert: `kTileKeys` positions for each tile. It shares the memory of `terms`.
+  std::uint32_t* tiled = nullptr;
+  Deltas deltas;
 };
 
 struct CacheRef {
@@ -197,38 +83,41 @@ struct CacheRef {
   steps::KeySpace key_space;
   const IdMapRef* sparse_maps = nullptr;
   TableState* state = nullptr;
-  /// `kDrainWords` of a filter of the ids that are draining; zeros when there are none.
-  std::uint64_t* drain_filter = nullptr;
+  Feedback* feedback = nullptr;
+  /// `kWriteStamps` of them: the low bits of the number of the last write to any id of that hash.
+  /// Null without a backing table.
+  std::uint32_t* write_stamps = nullptr;
   bool count_misses = true;
   bool writes_through = false;
 };
 
-/// How rows cross the link in one operation. None of it changes a result.
+/// How an operation's listed rows cross the link. None of it changes a result.
 struct Route {
+  /// Those that move them; 0 if there is no such transfer.
+  std::uint32_t blocks = 0;
+  /// Of these, the ones that hand written rows to host threads.
+  std::uint32_t sending_blocks = 0;
+  /// What a warp moves in place at once.
+  std::uint32_t group_rows = 1;
+  Job job = Job::read;
   MailboxRef mailbox;
   /// From this many rows on, host threads take part; kNone for never.
-  std::uint32_t least_threaded_rows = steps::kNone;
-  /// From this many on, the rows are read in order of address.
-  std::uint32_t least_sorted_rows = steps::kNone;
-  /// Blocks that serve the mailbox, and that read in place beside them.
-  std::uint32_t mailbox_blocks = 0;
-  std::uint32_t in_place_blocks = 0;
-  /// Blocks that read in place when no thread takes part, and those that read sorted rows then.
-  std::uint32_t lone_blocks = 0;
-  std::uint32_t sorted_blocks = 0;
-  /// What reading one chunk in place costs, which is what waiting for a thread is worth.
-  std::uint32_t chunk_nanoseconds = 0;
-  /// Ids shifted by this are below `kSortBuckets`.
+  std::uint32_t least_threaded_rows = kNone;
+  /// Whether the list is put in order of address. Ids shifted by `bucket_shift` are buckets.
+  bool sorts = false;
   std::uint32_t bucket_shift = 0;
-  /// Whether any backing table is in host memory.
-  bool reads_host = false;
-  /// Whether random reads fall well short of the link's rate.
-  bool is_translation_bound = false;
-  /// Unless it is 0, the host is told whether a lookup fetched fewer rows than this.
-  std::uint32_t few_fetches = 0;
 
-  HOTROW_HOST_DEVICE bool has_threads() const { return least_threaded_rows != steps::kNone; }
+  HOTROW_HOST_DEVICE bool fetches() const { return blocks != 0 && job == Job::read; }
+  HOTROW_HOST_DEVICE bool writes_tables() const { return blocks != 0 && job != Job::read; }
+  HOTROW_HOST_DEVICE bool has_threads() const { return least_threaded_rows != kNone; }
 };
+
+/// The widest access that `access_bytes` and all of `rows` allow.
+HOTROW_HOST_DEVICE inline std::uint32_t narrow_access(std::uint32_t access_bytes, ConstRows rows) {
+  const std::uintptr_t bits =
+      access_bytes | reinterpret_cast<std::uintptr_t>(rows.data) | rows.stride | rows.row_bytes;
+  return static_cast<std::uint32_t>(bits & -bits);
+}
 
 /// With the metadata on the host: a key that the host has admitted.
 struct Placement {
@@ -240,29 +129,43 @@ struct Placement {
 struct Operation {
   OperationKind kind = OperationKind::find;
   CacheRef cache;
-  ContextState* context = nullptr;
+  WorkspaceState* workspace = nullptr;
+  Progress* progress = nullptr;
+  /// The previous operation's, which the commit zeroes.
+  Progress* spent_progress = nullptr;
+  Scratch scratch;
+  Route route;
+  /// The context's; null for an operation of the table's own.
+  Counters* counters = nullptr;
   /// In pinned memory; null if faults are reported elsewhere.
   Fault* fault = nullptr;
   bool reports_out_of_range = true;
-  Scratch scratch;
-  Route route;
 
   Indices keys;
   std::uint32_t key_count = 0;
   std::size_t first_position = 0;
-  /// One less than the number of `scratch.cells` in use, a power of two.
-  std::uint32_t cell_mask = 0;
+  /// The entries of a lookup's hash table, or the cells of a write's, a power of two.
+  std::uint32_t hash_size = 0;
   /// The widest access, up to 16, that every row address of this operation allows.
   std::uint32_t access_bytes = 1;
 
-  bool has_clusters = false;
-  bool captured = false;
+  /// Of the commit's grid, and the pieces into which most of its stages are cut.
+  std::uint32_t blocks = 1;
+  /// Whether a kernel may start while the stream's previous one ends.
+  bool starts_early = false;
 
   bool host_decides = false;
   Span<const Placement> placements;
 
   std::uint32_t table_end_count = 0;
   std::uint32_t table_ends[kMaxTables];
+
+  /// Points at the `Progress` of a workspace's operation number `turn`.
+  void take_turn(WorkspaceState* state, std::uint64_t turn) {
+    workspace = state;
+    progress = state->progress + turn % WorkspaceState::kTurns;
+    spent_progress = state->progress + (turn + WorkspaceState::kTurns - 1) % WorkspaceState::kTurns;
+  }
 };
 
 struct LookupOperation : Operation {
@@ -270,10 +173,23 @@ struct LookupOperation : Operation {
   /// The mask, by bytes.
   std::uint8_t* hits = nullptr;
   Pooling pooling;
-  /// A power of two. With a mask it is at least 8, so that a warp owns whole bytes.
+  /// With a mask it is at least 8, so that a warp owns whole bytes.
   std::uint32_t keys_per_warp = kWarp;
-  /// The first so many blocks have no keys. They learn and keep the books while hits are copied.
-  std::uint32_t stewards = 0;
+  std::uint32_t probe_pieces = 1;
+  /// Whether the fetch copies the rows that look resident to the output while it waits.
+  bool fetch_copies_hits = false;
+  bool fetch_saves_keys = false;
+
+  HOTROW_HOST_DEVICE bool pools() const { return kind == OperationKind::find_and_pool; }
+};
+
+/// Neighbouring sets and the keys that an insert has for them, in a warp's shared memory.
+struct Tile {
+  WayValues tags[kTileSets];
+  WayValues stamps[kTileSets];
+  Ways remembered[kTileSets * kRememberedGroups];
+  std::uint32_t heads[kTileSets];
+  steps::Entry entries[kTileKeys];
 };
 
 struct WriteOperation : Operation {
@@ -292,8 +208,10 @@ struct ControlOperation : Operation {
   std::byte* block = nullptr;
   Heuristic heuristic;
   /// load_image.
-  const Books* loaded = nullptr;
+  const CacheState* loaded = nullptr;
   ConstRows slot_rows;
+  /// Whether every resident row is read anew, from the backing tables or from `slot_rows`.
+  bool fills_slots = false;
 
   bool restarts_journal = false;
   JournalRing journal;

@@ -1,14 +1,21 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <memory>
 
-#include "gpu/host_threads.hpp"
+#include "backing/thread_budget.hpp"
+#include "backing/thread_pool.hpp"
 #include "gpu/operation.hpp"
-#include "hotrow/memory/buffer.hpp"
 
 namespace hotrow::gpu {
+
+/// How an operation was asked for.
+struct Call {
+  bool is_ticket = false;
+  bool is_captured = false;
+};
 
 /// Chooses how each operation's rows cross the link, from the config and from what this machine
 /// was measured to deliver.
@@ -18,50 +25,36 @@ class Router {
   Router(const EngineSetup& setup, const Operation& operation, std::uint32_t most_blocks,
          Stream stream);
 
-  /// A replayed graph wakes no threads, so a `captured` operation does without.
-  Route route(OperationKind kind, std::size_t keys, bool captured) const;
+  /// For an operation that has its kind and keys. Its workspace adds the mailbox.
+  Route route(const Operation& operation, Call call) const;
 
-  /// Runs `launch`, with the threads at hand if the route has a use for them. Returns a ticket for
-  /// `help` in that case, and otherwise 0.
-  template <class Launch>
-  std::uint64_t follow(const Route& route, Launch launch) {
-    const std::uint64_t ticket = route.has_threads() ? threads_->expect_operation() : 0;
-    try {
-      launch();
-    } catch (...) {
-      if (ticket != 0) threads_->cancel_operation();
-      throw;
-    }
-    return ticket;
-  }
+  /// Before launching an operation, so that its threads are awake in time.
+  void expect(const Route& route);
 
-  /// For a caller about to wait for `stream`, whose last operation had `ticket`: works beside the
-  /// threads for as long as that is of use.
-  void help(Stream stream, std::uint64_t ticket);
-
-  /// Within host memory, and only for an operation whose route has threads.
-  void copy_with_threads(std::span<const std::byte> from, std::byte* to) {
-    threads_->copy(from, to);
-  }
-
-  int host_threads() const { return threads_ ? threads_->count() : 0; }
+  int host_threads() const { return budget_.most(); }
   void set_host_threads(int count);
+  backing::ThreadPool& pool() { return *pool_; }
+  backing::ThreadBudget& budget() { return budget_; }
 
  private:
-  void calibrate(const Operation& operation, Stream stream);
+  bool measure_translation_bound(Operation operation, Stream stream) const;
+  std::size_t expected_rows(const Operation& operation, Call call) const;
   std::uint32_t least_threaded_rows() const;
-  bool wants_threads(OperationKind kind, std::size_t keys) const;
-  /// Whether they leave too few rows to reads in place for a sort to pay.
-  bool threads_suffice() const;
+  std::uint32_t least_sorted_rows(bool has_threads) const;
+  Route route_for_update(const Operation& operation, Route route, Call call) const;
 
   const Config& config_;
-  bool writes_through_;
+  const Feedback& feedback_;
   std::uint32_t most_blocks_;
-  Route route_;
+  bool may_use_threads_;
+  /// Whether any backing table is in host memory.
+  bool reads_host_;
+  /// Whether random reads fall well short of the link's rate.
+  bool is_translation_bound_ = false;
   /// Whether the user asked for threads, who then take part however few the rows.
   std::atomic<bool> insists_ = false;
-  Buffer<std::byte> mailbox_;
-  std::optional<HostThreads> threads_;
+  backing::ThreadBudget budget_;
+  std::shared_ptr<backing::ThreadPool> pool_ = backing::ThreadPool::of_process();
 };
 
 }  // namespace hotrow::gpu

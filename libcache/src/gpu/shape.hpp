@@ -1,17 +1,21 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
-#include "gpu/device_cache.hpp"
+#include "gpu/operation.hpp"
 
-// How an operation's work is spread over the GPU. Each returns its number of blocks.
+// How an operation's work is cut into pieces and blocks. Each function expects the route.
 namespace hotrow::gpu {
 
-/// Also fills in `keys_per_warp`. Returns 0 if the lookup is not one for `launch_small_lookup`.
-std::uint32_t shape_small_lookup(LookupOperation& lookup, const DeviceCache& cache);
-/// Also fills in `keys_per_warp` and `stewards`.
-std::uint32_t shape_lookup(LookupOperation& lookup, const DeviceCache& cache);
-/// Also fills in `tiles_per_block`.
-std::uint32_t shape_write(WriteOperation& write, const DeviceCache& cache);
+class DeviceCache;
+
+/// The keys whose rows one warp copies with a single wait for memory.
+std::uint32_t keys_in_flight(std::size_t row_bytes);
+
+/// Returns false if the lookup is not one for `launch_small_lookup`.
+bool shape_small_lookup(LookupOperation& lookup, const DeviceCache& cache);
+void shape_lookup(LookupOperation& lookup, const DeviceCache& cache);
+void shape_write(WriteOperation& write, const DeviceCache& cache);
 
 }  // namespace hotrow::gpu

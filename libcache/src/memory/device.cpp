@@ -125,9 +125,12 @@ DeviceScope::~DeviceScope() {
   if (switched_) ContextStack::instance().pop();
 }
 
-OwnedStream::OwnedStream() {
+OwnedStream::OwnedStream(Priority priority) {
+  constexpr int kAboveAll = -100;  // CUDA clamps it.
   if (!gpu_available()) return;
-  check_cuda(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+  check_cuda(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking,
+                                          priority == Priority::highest ? kAboveAll : 0),
+             "creating a stream");
 }
 
 OwnedStream::~OwnedStream() {
@@ -151,6 +154,16 @@ void OwnedEvent::hold_back(Stream stream) const {
   if (event_ != nullptr) check_cuda(cudaStreamWaitEvent(stream, event_), "ordering two streams");
 }
 
+bool OwnedEvent::has_passed() const {
+  const cudaError_t status = event_ != nullptr ? cudaEventQuery(event_) : cudaSuccess;
+  if (status != cudaErrorNotReady) check_cuda(status, "asking about an event");
+  return status == cudaSuccess;
+}
+
+void OwnedEvent::wait() const {
+  if (event_ != nullptr) check_cuda(cudaEventSynchronize(event_), "waiting for an event");
+}
+
 void synchronize(Stream stream) {
   if (gpu_available()) check_cuda(cudaStreamSynchronize(stream), "waiting for a stream");
 }
@@ -170,12 +183,14 @@ void require_gpu(int /*device_id*/) {
 
 DeviceScope::DeviceScope(int /*device_id*/) {}
 DeviceScope::~DeviceScope() = default;
-OwnedStream::OwnedStream() = default;
+OwnedStream::OwnedStream(Priority /*priority*/) {}
 OwnedStream::~OwnedStream() = default;
 OwnedEvent::OwnedEvent() = default;
 OwnedEvent::~OwnedEvent() = default;
 void OwnedEvent::record(Stream /*stream*/) {}
 void OwnedEvent::hold_back(Stream /*stream*/) const {}
+bool OwnedEvent::has_passed() const { return true; }
+void OwnedEvent::wait() const {}
 void synchronize(Stream /*stream*/) {}
 void synchronize_device() {}
 

@@ -101,12 +101,17 @@ void check_rows(std::string_view field, ConstRows rows, std::size_t count, std::
           ", less than its rows of ", row_bytes, " bytes");
 }
 
+Keys checked_lookup_keys(const Keys& keys, const TableCore& core) {
+  require(keys.size() <= kMaxBatchKeys, "keys: a lookup takes at most ", kMaxBatchKeys, ", not ",
+          keys.size());
+  return checked_keys(keys, core);
+}
+
 Lookup checked(Lookup lookup, const TableCore& core) {
   const Config& config = core.setup.config;
   std::size_t rows = lookup.keys.size();
   std::size_t row_bytes = config.row_size_in_bytes;
-  require(rows <= kMaxBatchKeys, "keys: a lookup takes at most ", kMaxBatchKeys, ", not ", rows);
-  lookup.keys = checked_keys(lookup.keys, core);
+  lookup.keys = checked_lookup_keys(lookup.keys, core);
   lookup.hits = checked_words("hits", lookup.hits, mask_words(rows), core);
   if (lookup.pools()) {
     rows = check_pooling(lookup.pooling, rows, core);

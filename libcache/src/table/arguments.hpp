@@ -15,6 +15,7 @@ void require_on_host(std::string_view field, MemorySpace space, EngineKind engin
 void check_rows(std::string_view field, ConstRows rows, std::size_t count, std::size_t row_bytes);
 
 Lookup checked(Lookup lookup, const TableCore& core);
+Keys checked_lookup_keys(const Keys& keys, const TableCore& core);
 Write checked(Write write, const TableCore& core);
 
 }  // namespace hotrow

@@ -6,6 +6,7 @@
 #include "hotrow/spec/error.hpp"
 #include "table/arguments.hpp"
 #include "table/core.hpp"
+#include "table/faults.hpp"
 #include "table/profiler_range.hpp"
 
 namespace hotrow {
@@ -13,32 +14,10 @@ namespace {
 
 constexpr std::size_t kLeastJournalBytes = 1024;
 
-std::string what_is_wrong(const Fault& fault, const TableCore& core) {
-  const std::string place = concat(fault.value, " at position ", fault.position);
-  if (fault.kind == Fault::Kind::broken_offsets) {
-    return concat("offset ", place, " is broken: offsets rise from 0 to the number of keys");
-  }
-  if (fault.kind == Fault::Kind::key_not_in_source) {
-    return concat("key ", place, " is not in the source");
-  }
-  const BackingTable& table = core.setup.backing.at(fault.table);
-  return concat("key ", place, " is out of range of table '", table.name, "', ",
-                table.sparse_ids.size != 0 ? "whose sparse_ids lack it"
-                                           : concat("whose keys are 0 to ", table.rows.count - 1));
-}
-
-/// `in_later_call` is false in `wait`, which finishes the call at fault.
-void throw_if_any(const Fault& fault, const TableCore& core, bool in_later_call) {
-  if (fault.kind == Fault::Kind::none) return;
-  const std::string text = concat(kOperationNames[static_cast<std::size_t>(fault.operation)], ": ",
-                                  what_is_wrong(fault, core));
-  throw DataError(
-      in_later_call ? concat("an earlier ", text, "; this call did nothing") : text, fault,
-      fault.kind == Fault::Kind::key_out_of_range ? core.setup.backing[fault.table].name : "");
-}
+bool has_work(const Lookup& lookup) { return lookup.keys.size() != 0 || lookup.output.count != 0; }
 
 void run(EngineContext& engine, const Lookup& lookup) {
-  if (lookup.keys.size() != 0 || lookup.output.count != 0) engine.lookup(lookup);
+  if (has_work(lookup)) engine.lookup(lookup);
 }
 
 /// `ends` receives the part's table ends.
@@ -106,6 +85,34 @@ void Context::find_and_pool(Keys keys, const Pooling& pooling, Rows pooled) {
   const Lookup lookup =
       checked(Lookup{OperationKind::find_and_pool, keys, pooled, {}, pooling}, *core_);
   run(ready_engine(), lookup);
+}
+
+Ticket Context::start(Keys keys) {
+  HOTROW_PROFILER_RANGE();
+  keys = checked_lookup_keys(keys, *core_);
+  Ticket ticket(core_, keys);
+  ticket.engine_ = ready_engine().start(keys);
+  return ticket;
+}
+
+void Context::commit(Ticket& ticket, Lookup lookup) {
+  require(ticket.core_ == core_, "the ticket is not one of this table");
+  require(!ticket.is_committed_, "the ticket has already been committed");
+  lookup.keys = {ticket.keys_, ticket.table_ends_};
+  lookup = checked(lookup, *core_);
+  EngineContext& engine = ready_engine();
+  if (has_work(lookup)) engine.commit(lookup, *ticket.engine_);
+  ticket.is_committed_ = true;
+}
+
+void Context::commit_find(Ticket& ticket, Rows rows, HitMask hits) {
+  HOTROW_PROFILER_RANGE();
+  commit(ticket, {OperationKind::find, {}, rows, hits});
+}
+
+void Context::commit_find_and_pool(Ticket& ticket, const Pooling& pooling, Rows pooled) {
+  HOTROW_PROFILER_RANGE();
+  commit(ticket, {OperationKind::find_and_pool, {}, pooled, {}, pooling});
 }
 
 void Context::peek(Keys keys, Rows rows, HitMask hits) {

@@ -16,16 +16,17 @@ MemoryPlan plan_memory(const Config& config, std::span<const BackingTable> backi
   plan.row_bytes = plan.capacity * row_bytes;
   plan.metadata_bytes = metadata_bytes(setup.geometry);
   plan.table = {gpu::device_metadata_bytes(setup) + gpu::table_layout(setup).bytes,
-                gpu::mailbox_layout(setup).bytes};
+                sizeof(gpu::Feedback)};
   (config.data_storage_on_host ? plan.table.pinned : plan.table.device) += plan.row_bytes;
   for (const BackingTable& table : backing) {
     if (table.sparse_ids.size != 0) plan.table.device += IdMap::bytes_for(table.sparse_ids.size);
   }
   plan.each_context = {
-      sizeof(gpu::ContextState) + gpu::scratch_layout(setup, config.max_batch).bytes,
-      config.modify_on_gpu ? sizeof(Fault)
-                           : config.max_batch * sizeof(gpu::Placement) +
-                                 gpu::kHostCopies * gpu::host_copy_bytes(config)};
+      sizeof(Counters) + gpu::workspace_layout(setup, config.max_batch).bytes,
+      gpu::mailbox_layout(setup, config.max_batch).bytes +
+          (config.modify_on_gpu ? sizeof(Fault)
+                                : config.max_batch * sizeof(gpu::Placement) +
+                                      gpu::kHostCopies * gpu::host_copy_bytes(config))};
   return plan;
 }
 

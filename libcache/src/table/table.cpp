@@ -111,6 +111,8 @@ Table::Table(const Config& config, const TableOptions& options, const EngineWrap
   setup = checked_setup(config, options.backing);
   setup.allocator = options.allocator ? options.allocator : default_allocator();
   setup.private_stream = options.private_stream;
+  setup.scratch_on_demand = options.scratch_on_demand;
+  setup.slow_random_reads = options.slow_random_reads;
   copy_sparse_ids(*core_);
   core_->live_config = setup.config;
   core_->kind = options.engine;

@@ -1,13 +1,13 @@
 #include <algorithm>
 
-#include "gpu/kernels/bags.cuh"
-#include "gpu/kernels/launch.cuh"
+#include "gpu/commit/bags.cuh"
+#include "hotrow/memory/cuda_check.hpp"
 #include "tiers/assemble.hpp"
 
 namespace hotrow::tiers {
 namespace {
 
-using gpu::Crew;
+using gpu::BlockGroup;
 
 constexpr std::uint32_t kPieceBytes = sizeof(steps::Words<4>);
 
@@ -31,7 +31,7 @@ struct Pool {
 __global__ void __launch_bounds__(gpu::kBlockThreads)
     scatter_kernel(const __grid_constant__ Scatter scatter) {
   const auto row_bytes = static_cast<std::uint32_t>(scatter.output.row_bytes);
-  Crew::whole_grid().for_each_cell(
+  BlockGroup::whole_grid().for_each_cell(
       scatter.moves.size, scatter.pieces, [&](std::uint32_t index, std::uint32_t piece) {
         const Move move = scatter.moves[index];
         const std::uint32_t offset = piece * kPieceBytes;
@@ -47,14 +47,15 @@ __global__ void __launch_bounds__(gpu::kBlockThreads)
 __global__ void __launch_bounds__(gpu::kBlockThreads)
     later_runs_kernel(const __grid_constant__ Pool pool) {
   const auto bag_around = [&](std::uint32_t position) { return pool.ranges().around(position); };
-  gpu::sum_later_runs(pool.operation, pool.bags.format, pool.operation.key_count, bag_around,
+  gpu::sum_later_runs(pool.operation, BlockGroup::whole_grid(), pool.bags.format,
+                      pool.operation.key_count, bag_around,
                       [&](std::uint32_t position) { return pool.bags.term_at(position); });
 }
 
 __global__ void __launch_bounds__(gpu::kBlockThreads)
     bags_kernel(const __grid_constant__ Pool pool) {
   const GatheredBags& bags = pool.bags;
-  Crew::whole_grid().for_each_cell(
+  BlockGroup::whole_grid().for_each_cell(
       pool.ranges().count, bags.format.quads(), [&](std::uint32_t bag, std::uint32_t quad) {
         const steps::Sum sum =
             gpu::sum_bag(pool.operation, bags.format, pool.ranges()[bag], quad,
@@ -69,7 +70,9 @@ void launch_cells(void (*kernel)(Arguments), const Arguments& arguments, std::si
                   Stream stream) {
   constexpr std::size_t kMostBlocks = 4096;
   const std::size_t blocks = divide_rounding_up<std::size_t>(cells, gpu::kBlockThreads);
-  if (blocks != 0) gpu::launch_loosely(kernel, arguments, std::min(blocks, kMostBlocks), stream);
+  if (blocks == 0) return;
+  kernel<<<std::min(blocks, kMostBlocks), gpu::kBlockThreads, 0, stream>>>(arguments);
+  check_cuda(cudaGetLastError(), "launching a kernel");
 }
 
 }  // namespace

@@ -34,7 +34,11 @@ class DeviceScope {
 /// A stream of the current device that does not wait for the default stream. Null without a GPU.
 class OwnedStream {
  public:
-  OwnedStream();
+  /// The blocks of kernels of higher priority get room on the GPU first.
+  enum class Priority : bool { usual, highest };
+
+  OwnedStream() : OwnedStream(Priority::usual) {}
+  explicit OwnedStream(Priority priority);
   OwnedStream(OwnedStream&& other) noexcept : stream_(std::exchange(other.stream_, nullptr)) {}
   OwnedStream& operator=(OwnedStream&& other) noexcept {
     std::swap(stream_, other.stream_);
@@ -59,6 +63,9 @@ class OwnedEvent {
   void record(Stream stream);
   /// Later work of `stream` waits for the work before the latest `record`, if there was one.
   void hold_back(Stream stream) const;
+  /// Whether that work has finished, and waiting until it has.
+  bool has_passed() const;
+  void wait() const;
 
  private:
   [[maybe_unused]] CUevent_st* event_ = nullptr;

@@ -60,11 +60,31 @@ struct TableStatus {
   std::optional<TierStatus> tiers;
 };
 
+/// What an engine keeps for a `Ticket`.
+class EngineTicket {
+ public:
+  virtual ~EngineTicket() = default;
+  /// Waits for the commit, and returns its fault.
+  virtual Fault await_fault() { return fault; }
+
+  /// Of a commit that has finished when it returns.
+  Fault fault;
+};
+
 /// Members mean what those of `Context` mean.
 class EngineContext {
  public:
   virtual ~EngineContext() = default;
   virtual void lookup(const Lookup& lookup) = 0;
+  /// An engine with nothing to fetch ahead leaves these two as they are. Any of its contexts may
+  /// commit a ticket.
+  virtual std::unique_ptr<EngineTicket> start(const Keys& /*keys*/) {
+    return std::make_unique<EngineTicket>();
+  }
+  virtual void commit(const Lookup& lookup, EngineTicket& ticket) {
+    this->lookup(lookup);
+    ticket.fault = take_fault();
+  }
   virtual void write(const Write& write) = 0;
   virtual void clear() = 0;
   virtual void refresh() = 0;
@@ -103,6 +123,8 @@ struct EngineSetup {
   std::vector<BackingTable> backing;
   std::shared_ptr<Allocator> allocator;
   std::optional<Stream> private_stream;
+  bool scratch_on_demand = false;
+  std::optional<bool> slow_random_reads;
 
   bool backed() const { return !backing.empty(); }
   bool writes_through() const { return backed() && !config.disable_uvm_update; }

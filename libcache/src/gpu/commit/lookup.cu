@@ -1,0 +1,220 @@
+#include "gpu/commit/learn.cuh"
+#include "gpu/commit/pool.cuh"
+#include "gpu/commit/stages.cuh"
+#include "gpu/kernels.hpp"
+
+namespace hotrow::gpu {
+namespace {
+
+/// The entries that one piece has been the first to meet. It appends them to `Scratch::entered` all
+/// at once, since the length of that list takes an atomic only every 2 ns.
+struct NewEntries {
+  std::uint32_t count;
+  std::uint32_t of[kMostPieceKeys];
+};
+
+/// A miss does, and a hit in a sampled set.
+__device__ bool needs_entry(const LookupOperation& lookup, const steps::Learner& learner,
+                            const ProbedKey& key) {
+  if (key.missed()) return lookup.cache.key_space.backed() || learner.learns();
+  return key.hit() && learner.runs_trials() &&
+         lookup.cache.directory.geometry.is_sampled(key.place.set);
+}
+
+/// For a whole warp: lowers the order of each needed entry to its key's position, and completes
+/// those that nobody had met. Returns the key's staged row, or kNone.
+__device__ std::uint32_t enter(const LookupOperation& lookup, Commit& commit, NewEntries& met,
+                               std::uint32_t position, const ProbedKey& key, bool is_needed) {
+  const steps::DirectoryRef& directory = lookup.cache.directory;
+  const std::uint32_t twin = first_twin_lane(key.id, is_needed);
+  FoundEntry found{.staged_row = kNone};
+  bool is_first = false;
+  if (is_needed && twin == lane()) {
+    found = find_entry(lookup, key.id);
+    is_first = found.order > position &&
+               atomicMin(&lookup.scratch.entries[found.index].order, position) == kNone;
+  }
+  if (is_first) {
+    Entry& entry = lookup.scratch.entries[found.index];
+    met.of[atomicAdd(&met.count, 1)] = found.index | (key.hit() ? kWasResident : 0);
+    locate(entry, key.slot, found.staged_row, key.place);
+    if (found.staged_row != kNone) lookup.scratch.listed.entries[found.staged_row] = kNone;
+    if (commit.cache.learner.learns()) {
+      if (key.missed()) prefetch_for_settling(directory, key.place.set);
+      entry.next = link_into_set(directory.heads, found.index, key.place.set);
+    }
+  }
+  __syncwarp();
+  add_warp(commit.pending.absent, is_first && key.missed() ? 1 : 0);
+  count_by_table(lookup, position, &TableCounters::fetched_rows, is_first && key.missed());
+  return __shfl_sync(kAllLanes, found.staged_row, static_cast<int>(twin));
+}
+
+/// For a whole warp: probes and counts a group of keys. A `find` then writes their rows, and a
+/// pooled lookup notes where those are.
+template <bool kPools>
+__device__ void look_up_group(const LookupOperation& lookup, Commit& commit, NewEntries& met,
+                              KeyGroup group) {
+  const steps::Learner& learner = commit.cache.learner;
+  const std::uint32_t position = group.position();
+  ProbedKey key = place_key(lookup, group);
+  probe(lookup, key);
+  if (!kPools && lookup.hits != nullptr) mark_hits(lookup, group, key.hit());
+  const std::byte* row = key.hit() ? lookup.cache.rows[key.slot] : nullptr;
+  if (lookup.kind != OperationKind::peek) {
+    count_keys(lookup, commit, group, key);
+    if (key.hit() && learner.counts_hits())
+      steps::touch(lookup.cache.directory.stamp(key.slot), learner.now());
+    const bool is_needed = needs_entry(lookup, learner, key);
+    if (__any_sync(kAllLanes, is_needed)) {
+      const std::uint32_t staged = enter(lookup, commit, met, position, key, is_needed);
+      if (key.missed() && lookup.cache.key_space.backed())
+        row = missed_row(lookup, commit, key.id, staged);
+    }
+  }
+  if constexpr (kPools) {
+    if (group.has_key(lookup)) note_term(lookup, position, row, key.kind == KeyClass::padding);
+  } else {
+    const bool is_copied = key.hit() && lookup.fetch_copies_hits &&
+                           ~commit.totals.probed_after == commit.cache.operations;
+    const bool is_written = (row != nullptr || key.gives_zeros()) && !is_copied;
+    __syncwarp();
+    copy_rows(lookup, {row, is_written ? lookup.output[position] : nullptr}, group.lanes(lookup));
+  }
+}
+
+template <bool kPools>
+__device__ void look_up_keys(const LookupOperation& lookup, Commit& commit, BlockGroup blocks) {
+  __shared__ NewEntries met;
+  if (threadIdx.x == 0) met.count = 0;
+  if (blocks.thread() == 0 && commit.cache.learner.learns())
+    lookup.progress->admission_limit = commit.cache.learner.heuristic.max_admissions;
+  const std::uint32_t size = lookup.keys_per_warp;
+  KeyGroup group = KeyGroup::read(lookup, blocks.warp() * size, size);
+  __syncthreads();
+  while (group.first < lookup.key_count) {
+    const KeyGroup next = KeyGroup::read(lookup, group.first + blocks.warps() * size, size);
+    look_up_group<kPools>(lookup, commit, met, group);
+    group = next;
+  }
+  __syncthreads();
+  if (met.count == 0) return;
+  const std::uint32_t first =
+      block_decides([&] { return atomicAdd(&lookup.progress->entered_keys, met.count); });
+  BlockGroup::this_block().for_each(
+      met.count, [&](std::uint32_t item) { lookup.scratch.entered[first + item] = met.of[item]; });
+}
+
+/// With `max_admissions`, a stage for each bit of the answer.
+__device__ std::uint32_t find_last_order(const LookupOperation& lookup, Stages& stages,
+                                         const BatchTotals& totals) {
+  const auto misses_up_to = [&](std::uint32_t order, int bit) {
+    std::uint32_t& misses = lookup.progress->earlier_misses[bit];
+    stages.run(pieces_for(lookup, totals.entered_keys, kBlockThreads), [&](BlockGroup blocks) {
+      std::uint32_t earlier = 0;
+      blocks.for_each(totals.entered_keys, [&](std::uint32_t item) {
+        const std::uint32_t index = lookup.scratch.entered[item];
+        earlier += index < kWasResident && lookup.scratch.entries[index].order <= order ? 1 : 0;
+      });
+      add_warp(misses, earlier);
+    });
+    stages.await_totals();
+    return load_relaxed(misses);
+  };
+  return last_admissible_order(lookup, totals.tally.absent, totals.admission_limit, misses_up_to);
+}
+
+/// Runs the trials and decides the admissions. It changes no row.
+__device__ void learn(const LookupOperation& lookup, Commit& commit, BlockGroup blocks,
+                      std::uint32_t last_order) {
+  if (lookup.host_decides) {
+    return apply_placements(
+        lookup, blocks, [&](std::uint32_t, RowId id) { return find_entry(lookup, id).index; },
+        [](const steps::Admission&) {});
+  }
+  if (threadIdx.x == 0) observe(lookup, commit);
+  __syncthreads();
+  const steps::Learner& learner = commit.cache.learner;
+  if (!learner.learns()) return;
+  const steps::DirectoryRef& directory = lookup.cache.directory;
+  const std::uint32_t entered = commit.totals.entered_keys;
+  const LinkedSets sets(lookup, lookup.scratch.entered, entered);
+  const LinkedSets sampled(lookup, lookup.scratch.entered, entered, directory.geometry.trial_shift);
+  const std::uint32_t settled = commit.totals.tally.absent != 0 ? sets.count() : 0;
+  const std::uint32_t trials = learner.runs_trials() ? sampled.count() * kTrials : 0;
+  // One list of work, so that no warp has to do both kinds.
+  blocks.spread(trials + settled, [&](std::uint32_t item) {
+    const bool is_trial = item < trials;
+    const std::uint32_t set = is_trial ? sampled[item / kTrials] : sets[item - trials];
+    if (set == kNone) return;
+    const steps::SetList list = steps::list_of(directory.heads, set);
+    if (is_trial) {
+      run_trial(lookup, commit, lookup.scratch.entries, list, item % kTrials);
+    } else {
+      settle_lookup(lookup, commit, lookup.scratch.entries, list, last_order);
+    }
+  });
+}
+
+/// Copies the admitted rows to their slots, and leaves entries and lists as the next operation
+/// expects them.
+__device__ void admit(const LookupOperation& lookup, const Commit& commit, BlockGroup blocks) {
+  const Scratch& scratch = lookup.scratch;
+  copy_each(lookup, blocks, commit.totals.entered_keys, [&](std::uint32_t item) {
+    const std::uint32_t index = scratch.entered[item];
+    const Entry entry = scratch.entries[index & ~kWasResident];
+    if (commit.cache.learner.learns()) lookup.cache.directory.heads[entry.place.set] = 0;
+    vacate(lookup, scratch.entries[index & ~kWasResident]);
+    if (index >= kWasResident || entry.slot == kNone) return RowCopy{};
+    return RowCopy{missed_row(lookup, commit, entry.id, entry.position),
+                   lookup.cache.rows[entry.slot]};
+  });
+  // The fetch's list now holds only the entries that the commit has not met.
+  blocks.for_each(commit.totals.listed_rows, [&](std::uint32_t item) {
+    const std::uint32_t index = scratch.listed.entries[item];
+    if (index != kNone) vacate(lookup, scratch.entries[index]);
+  });
+}
+
+template <bool kPools>
+__global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
+    lookup_kernel(const __grid_constant__ LookupOperation lookup) {
+  __builtin_assume(kPools == lookup.pools());
+  Commit& commit = Commit::of_this_block();
+  Stages stages(lookup, lookup.pooling.offsets.size);
+
+  stages.run(lookup.probe_pieces, [&](BlockGroup blocks) {
+    if constexpr (kPools) check_offsets(lookup, commit, blocks);
+    look_up_keys<kPools>(lookup, commit, blocks);
+  });
+  const BatchTotals& totals = stages.await_totals();
+
+  const std::uint32_t last_order = find_last_order(lookup, stages, totals);
+  // Pooling runs beside the learning, and has more use for the blocks.
+  const std::uint32_t sets_per_piece = kPools ? kBlockThreads : kSetsPerPiece;
+  stages.run(pieces_for(lookup, totals.entered_keys, sets_per_piece),
+             [&](BlockGroup blocks) { learn(lookup, commit, blocks, last_order); });
+  if constexpr (kPools) pool(lookup, stages, totals);
+  stages.barrier();
+
+  stages.run(pieces_for(lookup, max(totals.entered_keys, totals.listed_rows), kSetsPerPiece),
+             [&](BlockGroup blocks) { admit(lookup, commit, blocks); });
+  stages.finish([&](steps::JournalHeader& header) {
+    conclude_lookup(lookup, commit, header);
+    if constexpr (kPools) conclude_pooling(lookup, commit, header);
+  });
+}
+
+}  // namespace
+
+void load_lookup_kernels() {
+  load_kernel(lookup_kernel<false>);
+  load_kernel(lookup_kernel<true>);
+}
+
+void launch_lookup(const LookupOperation& lookup, Stream stream) {
+  launch(lookup.pools() ? lookup_kernel<true> : lookup_kernel<false>, lookup, {lookup.blocks},
+         stream);
+}
+
+}  // namespace hotrow::gpu

@@ -1,0 +1,177 @@
+#include "gpu/device/distinct.cuh"
+#include "gpu/fetch/listing.cuh"
+#include "gpu/fetch/transfer.cuh"
+#include "gpu/kernels.hpp"
+
+namespace hotrow::gpu {
+namespace {
+
+/// Lists the distinct keys that look absent, a thread for each key. Without the lock that is a
+/// guess, but a wrong one only costs time.
+__global__ void __launch_bounds__(kBlockThreads, 3)
+    guess_kernel(const __grid_constant__ LookupOperation lookup) {
+  await_stream();
+  let_next_kernel_start();
+  const KeyGroup group = KeyGroup::read(lookup, BlockGroup::whole_grid().thread() - lane(), kWarp);
+  if (lookup.fetch_copies_hits && threadIdx.x == 0) {
+    const std::uint64_t operations =
+        DeviceAtomic<std::uint64_t>(lookup.cache.state->cache.operations).load(kAcquire);
+    DeviceAtomic<std::uint64_t>(lookup.progress->probed_after).fetch_max(~operations, kRelaxed);
+  }
+  ProbedKey key = place_key(lookup, group);
+  __syncthreads();
+  probe(lookup, key);
+  if (group.has_key(lookup)) {
+    if (lookup.fetch_copies_hits) lookup.scratch.slots[group.position()] = key.slot;
+    if (lookup.fetch_saves_keys) lookup.scratch.saved_keys[group.position()] = group.key;
+  }
+  const bool asks = first_twin_lane(key.id, key.missed()) == lane() && key.missed();
+  const FoundEntry entry = asks ? find_entry(lookup, key.id) : FoundEntry{};
+  const std::uint32_t place = list_row(lookup, entry.is_new, key.id, entry.index);
+  if (lookup.route.sorts) return;
+  if (entry.is_new) lookup.scratch.entries[entry.index].position = place;
+  if (is_last_to_list(lookup) && threadIdx.x == 0) start_transfer(lookup);
+}
+
+/// For a whole block. Posted while they are sorted, they would cross the link one by one.
+__device__ void post_sorted_ids(const Operation& operation, std::uint32_t rows) {
+  constexpr std::uint32_t kInFlight = 16;
+  for (std::uint32_t first = threadIdx.x; first < rows; first += kInFlight * kBlockThreads) {
+    RowId ids[kInFlight];
+#pragma unroll
+    for (std::uint32_t i = 0; i < kInFlight; ++i)
+      ids[i] = operation.scratch.listed.ids[min(first + i * kBlockThreads, rows - 1)];
+#pragma unroll
+    for (std::uint32_t i = 0; i < kInFlight; ++i) {
+      const std::uint32_t place = first + i * kBlockThreads;
+      if (place < rows) tell_host(operation.route.mailbox.ids[place], ids[i]);
+    }
+  }
+}
+
+/// Completes a counting sort on the high bits of the id. Rows that are reached in that order share
+/// their address translations.
+__global__ void __launch_bounds__(kBlockThreads)
+    sort_kernel(const __grid_constant__ Operation operation) {
+  using Buckets = std::uint32_t[kSortBuckets / kBlockThreads];
+  __shared__ BlockScan::TempStorage scan_storage;
+  __shared__ std::uint32_t starts[kSortBuckets];
+  await_stream();
+  let_next_kernel_start();
+  const Scratch& scratch = operation.scratch;
+  const Route& route = operation.route;
+  const std::uint32_t rows = operation.progress->listed_rows;
+  BlockScan(scan_storage)
+      .ExclusiveSum(reinterpret_cast<Buckets*>(scratch.sort.buckets)[threadIdx.x],
+                    reinterpret_cast<Buckets*>(starts)[threadIdx.x]);
+  __syncthreads();
+  BlockGroup::whole_grid().for_each(rows, [&](std::uint32_t item) {
+    const RowId id = scratch.sort.unsorted.ids[item];
+    const std::uint32_t entry = scratch.sort.unsorted.entries[item];
+    const std::uint32_t place = starts[id >> route.bucket_shift] + scratch.sort.ranks[item];
+    scratch.listed.ids[place] = id;
+    scratch.listed.entries[place] = entry;
+    if (is_lookup(operation.kind)) scratch.entries[entry].position = place;
+  });
+  if (!is_last_to_list(operation)) return;
+  const BlockGroup block = BlockGroup::this_block();
+  block.for_each(kSortBuckets, [&](std::uint32_t bucket) { scratch.sort.buckets[bucket] = 0; });
+  if (rows >= route.least_threaded_rows) post_sorted_ids(operation, rows);
+  __syncthreads();
+  if (threadIdx.x == 0) start_transfer(operation);
+}
+
+/// For a whole warp: reads items of the list, at most a warp's worth, straight from the tables.
+__device__ void read_in_place(const Operation& operation, std::uint32_t first, std::uint32_t rows) {
+  const std::uint32_t item = first + lane();
+  copy_rows(operation,
+            lane() < rows
+                ? RowCopy{operation.cache.key_space.table_row(operation.scratch.listed.ids[item]),
+                          staged_row(operation, item)}
+                : RowCopy{},
+            rows);
+}
+
+/// A warp never waits for a host thread. Until its chunk has come it reads rows in place: from the
+/// back of the round and, once those are gone, from the back of its own chunk.
+__device__ void fetch_round(const Operation& operation, Transfer& transfer) {
+  const MailboxRef& mailbox = operation.route.mailbox;
+  const auto row_bytes = static_cast<std::uint32_t>(operation.cache.rows.row_bytes);
+  Transfer::Claim own{};
+  for (bool has_more = true; has_more || own.rows != 0;) {
+    if (transfer.has_threads() && own.rows == 0) {
+      own = transfer.claim_front();
+      if (own.rows == 0) return;
+    }
+    if (own.rows != 0) {
+      const std::uint32_t box = __shfl_sync(
+          kAllLanes, lane() == 0 ? done_box(mailbox, transfer.round(), own.chunk) : 0, 0);
+      __syncwarp();
+      if (box != kNone) {
+        copy_bytes(mailbox.inbox + std::size_t{box} * mailbox.chunk_rows * row_bytes,
+                   staged_row(operation, own.first), own.rows * row_bytes);
+        transfer.count_threaded(own.rows);
+        own.rows = 0;
+        continue;
+      }
+    }
+    Transfer::Claim group = has_more ? transfer.claim_back() : Transfer::Claim{};
+    if (group.rows == 0) {
+      has_more = false;
+      group.rows = min(own.rows, operation.route.group_rows);
+      own.rows -= group.rows;
+      group.first = own.first + own.rows;
+    }
+    read_in_place(operation, group.first, group.rows);
+  }
+}
+
+/// The route's blocks bring the listed rows. Any others copy hits meanwhile, and leave.
+__global__ void __launch_bounds__(kFetchThreads)
+    fetch_kernel(const __grid_constant__ LookupOperation lookup) {
+  await_stream();
+  if (blockIdx.x < lookup.route.blocks) {
+    Transfer transfer(lookup);
+    transfer.for_each_round([&] { fetch_round(lookup, transfer); });
+    return;
+  }
+  const std::uint32_t warp =
+      ((blockIdx.x - lookup.route.blocks) * kFetchThreads + threadIdx.x) / kWarp;
+  const KeyGroup group{warp * lookup.keys_per_warp, lookup.keys_per_warp};
+  const std::uint32_t slot = group.has_key(lookup) ? lookup.scratch.slots[group.position()] : kNone;
+  copy_rows(
+      lookup,
+      slot != kNone ? RowCopy{lookup.cache.rows[slot], lookup.output[group.position()]} : RowCopy{},
+      group.lanes(lookup));
+}
+
+}  // namespace
+
+void load_fetch_kernels() {
+  load_kernel(guess_kernel);
+  load_kernel(sort_kernel);
+  load_kernel(fetch_kernel);
+}
+
+void launch_sort(const Operation& operation, Stream stream) {
+  // Few keys miss, and each block scans all buckets.
+  constexpr std::uint32_t kKeysPerBlock = 8 * kBlockThreads;
+  if (operation.route.sorts)
+    launch(sort_kernel, operation, {divide_rounding_up(operation.key_count, kKeysPerBlock)},
+           stream);
+}
+
+void launch_listing(const LookupOperation& lookup, Stream stream) {
+  launch(guess_kernel, lookup, {divide_rounding_up(lookup.key_count, kBlockThreads)}, stream);
+  launch_sort(lookup, stream);
+}
+
+void launch_fetch(const LookupOperation& lookup, Stream stream) {
+  const std::uint32_t copying_blocks =
+      lookup.fetch_copies_hits
+          ? divide_rounding_up(lookup.key_count, lookup.keys_per_warp * (kFetchThreads / kWarp))
+          : 0;
+  launch(fetch_kernel, lookup, {lookup.route.blocks + copying_blocks, kFetchThreads}, stream);
+}
+
+}  // namespace hotrow::gpu

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The gpu engine's measured thresholds, from an H100. None of them changes a result.
+namespace hotrow::gpu {
+
+// The shape of kernels.
+
+inline constexpr std::uint32_t kWarp = 32;
+inline constexpr std::uint32_t kBlockThreads = 512;
+inline constexpr std::uint32_t kBlockWarps = kBlockThreads / kWarp;
+inline constexpr std::uint32_t kBlocksPerMultiprocessor = 2;
+/// A commit is cut for this many multiprocessors fewer than there are, since fetches may hold them.
+inline constexpr std::uint32_t kSpareMultiprocessors = 4;
+/// What a warp copies with a single wait for memory.
+inline constexpr std::size_t kWarpBytesInFlight = 2048;
+
+// Lookups.
+
+/// A `find` of so few keys is all latency, and has a kernel of its own.
+inline constexpr std::uint32_t kMostSmallKeys = 2048;
+inline constexpr std::uint32_t kLeastSmallPieces = 8;
+/// Bounds on one piece of probing: by shared memory, and so that a late block delays little.
+inline constexpr std::uint32_t kMostPieceKeys = 2048;
+inline constexpr std::size_t kMostPieceBytes = 512 << 10;
+/// Sets that one piece settles. Threads diverge there, so a warp does best with few.
+inline constexpr std::uint32_t kSetsPerPiece = 4 * kBlockWarps;
+/// Bags differ in length, so pooling is cut finer than there are blocks.
+inline constexpr std::uint32_t kPoolingPiecesPerBlock = 4;
+/// A commit reads fewer missed rows in place sooner than a fetch would bring them.
+inline constexpr std::uint32_t kLeastFetchedRows = 512;
+
+// Writes.
+
+/// A key with more deltas than this takes much longer to sum than most.
+inline constexpr std::uint32_t kLightBag = 16;
+inline constexpr std::uint32_t kTileSets = kWarp;
+inline constexpr std::uint32_t kTileKeys = 2 * kTileSets;
+/// Ids share these by hash. A write of 10,000 rows has 4% of the staged rows read again.
+inline constexpr std::uint32_t kWriteStamps = 1 << 18;
+
+// The link.
+
+/// A block that fetches fills its multiprocessor, so that one suffices to fill the link.
+inline constexpr std::uint32_t kFetchThreads = 1024;
+/// cuBLAS's largest tiles leave one multiprocessor idle. With a second one taken they need another
+/// wave, and 45% longer. So a ticket, which runs beside a model, has one block.
+inline constexpr std::uint32_t kTicketFetchBlocks = 1;
+/// A plain call has as many rows in flight as address translation keeps up with.
+inline constexpr std::uint32_t kFetchBlocks = 2;
+/// Where translation is no limit, narrow rows need more blocks to fill the link.
+inline constexpr std::uint32_t kFastLinkFetchBlocks = 8;
+/// Rows that a warp reads in place at once where translation is the limit. Sorted rows stop sharing
+/// translations when more than about 250 are in flight.
+inline constexpr std::uint32_t kTranslatedRowsPerWarp = 4;
+/// Blocks that hand written rows to host threads, and that write in place beside them or alone.
+inline constexpr std::uint32_t kSendingBlocks = 8;
+inline constexpr std::uint32_t kWritingBlocks = 4;
+inline constexpr std::uint32_t kLoneWritingBlocks = 12;
+
+inline constexpr std::size_t kChunkBytes = 16 << 10;
+inline constexpr std::size_t kUsualChunkRows = 128;
+/// Small enough for the GPU to hold all its address translations.
+inline constexpr std::size_t kInboxBytes = 32 << 20;
+
+/// No GPU runs out of address translations for a smaller table.
+inline constexpr std::size_t kLeastCalibratedBytes = 128 << 20;
+inline constexpr std::uint32_t kSortBuckets = 8 * kBlockThreads;
+/// Below this a sort takes longer than it saves. So it does beside this many threads.
+inline constexpr std::uint32_t kLeastSortedRows = 4096;
+inline constexpr int kThreadsWithoutSorting = 9;
+/// Threads count as lagging after so many more poor fetches than good ones, since they are slow to
+/// wake. In a poor one they move under two fifths of the rows.
+inline constexpr std::uint32_t kPoorFetchesToLag = 8;
+
+/// Host threads copy keys out of ordinary memory several times as fast as the driver does.
+inline constexpr std::size_t kKeyCopyPieceBytes = 32 << 10;
+inline constexpr std::size_t kLeastSharedKeyBytes = 8 * kKeyCopyPieceBytes;
+
+// Deadlines.
+
+/// A kernel that has waited so long gives up. It is far beyond any operation, even under a
+/// sanitizer, since giving up costs the process its CUDA context.
+inline constexpr std::uint64_t kDeadlineSeconds = 120;
+
+}  // namespace hotrow::gpu
