@@ -55,12 +55,15 @@ def test_bags_agree_with_pytorch(weights, device, mode, padding_idx, include_las
     input[300] = PADDING
     offsets = torch.tensor(OFFSETS + [400] * include_last_offset, device=device)
     for arguments in [(input, offsets), (input.int(), offsets.int()), (input.view(20, 20).T, None)]:
+        # With a 2-D input the option means nothing, but older PyTorch then drops the last bag.
+        model.include_last_offset = include_last_offset and arguments[1] is not None
         assert_close(module(*arguments), model(*arguments), atol=1e-4, rtol=1e-5)
         if mode == "sum":
             factors = torch.randn(arguments[0].shape, device=device)
             assert_close(
                 module(*arguments, factors), model(*arguments, factors), atol=1e-4, rtol=1e-5
             )
+    model.include_last_offset = include_last_offset
     assert_close(module(input[:0], offsets[:2]), model(input[:0], offsets[:2]))
 
 
@@ -185,9 +188,12 @@ def test_a_collection_agrees_with_separate_bags(device, padding, include_last_of
     inputs = {"tag": draw((4, 3), device, 9), "user": draw(400, device)}
     offsets = {"user": torch.tensor(OFFSETS + [400] * include_last_offset, device=device)}
     factors = {"user": torch.randn(400, device=device)}
+    model["tag"].include_last_offset = False  # Older PyTorch would drop a 2-D input's last bag.
     expected = {n: model[n](inputs[n], offsets.get(n), factors.get(n)) for n in inputs}
     assert_close(collection(inputs, offsets, factors), expected, atol=1e-4, rtol=1e-5)
 
+    for bag in model.values():
+        bag.include_last_offset = False
     packed = draw((3, 5, 4), device, 9)
     expected = torch.stack([bag(keys) for bag, keys in zip(model.values(), packed, strict=True)])
     assert_close(collection(packed), expected)
