@@ -222,6 +222,19 @@ def test_updates_reach_every_cache_over_the_memory(weights, device):
     assert (weights[990:] == 3).all()
 
 
+def test_caches_over_one_array_see_each_others_writes(weights, device):
+    array = weights.numpy()
+    early, writer = warm(array[500:], device), warm(array, device)
+    weight = writer.weight
+    late, over_tensor = warm(array, device), warm(weights, device)
+    for value, write in enumerate([weight.fill_, weights.fill_, array.fill]):
+        write(value)
+        if write == array.fill:
+            writer.table.refresh()
+        for module in (early, late, over_tensor, writer):
+            assert (rows_of(module) == value).all()
+
+
 @pytest.mark.parametrize("options", [{}, {"disable_uvm_update": True}])
 def test_loading_rows_that_have_sparse_ids(weights, device, options):
     ids = torch.randperm(1000) * 7 - 100

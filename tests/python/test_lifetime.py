@@ -101,27 +101,17 @@ def test_a_child_that_closes_a_table_leaves_the_file_alone(engine, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "rows.npy"), ROWS)
 
 
-@pytest.mark.parametrize(
-    "look_up",
-    [
-        "lambda keys=numpy.arange(1000): table.find(keys)",
-        "lambda keys=torch.arange(1000): module(keys)",
-    ],
-    ids=["table", "module"],
-)
-def test_exit_while_daemon_threads_look_up(engine, look_up):
-    setup = "module = CachedEmbedding(torch.zeros(1000, 8), capacity=64, engine=sys.argv[1])"
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_exit_while_daemon_threads_look_up(engine, library):
     script = f"""
-import sys, threading, numpy, hotrow
-{f"import torch; from hotrow.torch import CachedEmbedding; {setup}" if "module" in look_up else ""}
-table = hotrow.Table(numpy.zeros((1000, 8), "float32"), capacity=64, engine=sys.argv[1])
-look_up, started = {look_up}, threading.Barrier(4)
+import sys, threading, hotrow, {library} as library
+table = hotrow.Table(library.zeros((1000, 8)), capacity=64, engine=sys.argv[1])
+keys, started = library.arange(8), threading.Barrier(7)
 def work():
-    look_up()
     started.wait()
     while True:
-        look_up()
-for _ in range(3):
+        table.find(keys)
+for _ in range(6):
     threading.Thread(target=work, daemon=True).start()
 started.wait()
 """

@@ -111,6 +111,18 @@ def test_like_modules_share_one_compilation(device):
     assert counter.frame_count == 1
 
 
+def test_one_compilation_serves_bags_of_any_size(weights, device):
+    bag, counter = (
+        cached(CachedEmbeddingBag, weights, device),
+        CompileCounterWithBackend("aot_eager"),
+    )
+    compiled = torch.compile(bag, backend=counter, fullgraph=True, dynamic=True)
+    for size in (10, 11, 12):
+        arguments = torch.arange(size, device=device), torch.tensor([0, 3, 5], device=device)
+        assert torch.equal(compiled(*arguments), bag(*arguments))
+    assert counter.frame_count == 1
+
+
 @pytest.mark.gpu
 def test_the_compilers_cuda_graphs_see_each_module_and_each_write():
     compiled = torch.compile(

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from hotrow import _core
 from hotrow._arrays import gpu_of, library_of
+from hotrow._neighbours import Neighbours
 from hotrow._services import Recording, Server
 from hotrow._weights import Path, Source, Weights
 
@@ -83,7 +84,9 @@ class TableLifetime:
         self._watches: dict[str, TensorWatch] = {}
         for name, tensor in tensors.items():
             self._watch(name, tensor)
-        self._publish_probes()
+        with changing:
+            self._neighbours = Neighbours(_call_weakly(self._publish_probes, None))
+            self._meet_neighbours()
 
     @property
     def config(self) -> dict[str, Any]:
@@ -99,6 +102,7 @@ class TableLifetime:
         with changing:
             self._catch_up(refresh=True)
             self._require_open()
+            self._neighbours.tell_of_write()
 
     def wait(self) -> None:
         """Blocks until all calls so far have finished. Replays of a graph are not calls."""
@@ -167,7 +171,7 @@ class TableLifetime:
         )
 
     def _watch(self, name: str, source: Any = None) -> "TensorWatch":
-        """The rows as PyTorch sees them. From the first call on, its writes are noticed."""
+        """The rows as PyTorch sees them. Hand out a tensor only through `_expose`."""
         from hotrow._watch import TensorWatch
 
         with changing:
@@ -175,24 +179,41 @@ class TableLifetime:
                 self._require_open()
                 pause = _call_weakly(self._paused, contextlib.nullcontext())
                 self._watches[name] = TensorWatch(self._weights[name], source, pause)
-                if source is None:
-                    self._publish_probes()
             return self._watches[name]
+
+    def _expose(self, name: str) -> "TensorWatch":
+        """From now on, lookups check for PyTorch's writes. Until then, they save the time."""
+        with changing:
+            watch = self._watch(name)
+            if not watch.exposed:
+                self._catch_up()
+                watch.exposed = True
+                self._meet_neighbours()
+            return watch
 
     def _weight(self, name: str) -> Any:
         self.wait()
         with changing:
-            weight = self._watch(name).weight()
-            self._catch_up()
+            weight = self._expose(name).weight()
+            self._publish_probes()
             return weight
 
     def _replace_weights(self, name: str, tensor: Any) -> None:
         with changing:
-            self._watch(name).replace(tensor)
+            self._expose(name).replace(tensor)
             self._catch_up()
+
+    def _meet_neighbours(self) -> None:
+        watches = [self._watches.get(name) for name in self.names]
+        tensors = [watch.rows if watch and watch.exposed else None for watch in watches]
+        self._neighbours.place(list(zip(self._core.spans(), tensors, strict=True)))
+        self._publish_probes()
 
     def _publish_probes(self) -> None:
         probes = [probe for watch in self._watches.values() for probe in watch.probes()]
+        probes += self._neighbours.probes()
+        if self._neighbours.stale or any(watch.stale for watch in self._watches.values()):
+            probes.append((bool, True))  # Never holds.
         self._core.watch(probes, _call_weakly(self._catch_up, False))
 
     def _catch_up(self, *, refresh: bool = False) -> bool:
@@ -200,7 +221,9 @@ class TableLifetime:
         with changing:
             if self.closed:
                 return False
+            refresh = self._neighbours.poll() or refresh
             watches = self._watches.values()
+            views = [watch.rows for watch in watches]
             for watch in watches:
                 watch.poll()
             if any(watch.moved for watch in watches):
@@ -211,13 +234,16 @@ class TableLifetime:
                     held.catch_up(
                         self._suspend, by_pytorch=bool(watched and watched.stale), unseen=refresh
                     )
-            if self._suspended:
-                self._resume(*self._suspended)
+            if resumes := self._suspended:
+                self._resume(*resumes)
             elif refresh or any(watch.stale for watch in watches):
                 self._core.refresh([held.rows for held in self._weights.values()])
             for watch in watches:
                 watch.stale = False
+            self._neighbours.stale = False
             # Only now, so that no other thread's lookup gets ahead of the refresh.
+            if resumes or any(map(operator.is_not, views, (watch.rows for watch in watches))):
+                self._meet_neighbours()
             self._publish_probes()
             if error := self._unreported:
                 self._unreported = None
@@ -271,6 +297,7 @@ class TableLifetime:
         self.closed = True
         self._core.close()
         self._weights, self._watches, self._suspended = {}, {}, None
+        self._neighbours.place([])
         self._publish_probes()
 
     def _require_open(self) -> None:

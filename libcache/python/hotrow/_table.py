@@ -242,7 +242,7 @@ class Table(TableLifetime):
         """A copy has the weights, in memory, and the settings. Its cache starts empty."""
         self.wait()
         weights = {
-            name: self._watches[name].tied() if name in self._watches else _in_memory(held.rows)
+            name: self._expose(name).tied() if name in self._watches else _in_memory(held.rows)
             for name, held in self._weights.items()
         }
         return self._copier(), (weights,)

@@ -13,9 +13,9 @@ from torch import Tensor, UntypedStorage, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from hotrow._arrays import plain_tensor
+from hotrow._neighbours import Probe, version_probe
 from hotrow._weights import Weights
 
-Probe = tuple[Callable[[], int], int]
 #: Gives a scope in which the table has let go of its rows' memory.
 Pause = Callable[[], contextlib.AbstractContextManager[None]]
 
@@ -87,6 +87,8 @@ class TensorWatch:
         self.pause = pause
         #: Whether the cache may hold rows that have since been written. The table resets it.
         self.stale = False
+        #: Whether anyone else has a tensor over the rows.
+        self.exposed = self.follows
         self._weights = weights
         self._weight: Weight | None = None
         self._owns_rows = False
@@ -107,8 +109,9 @@ class TensorWatch:
 
     def probes(self) -> list[Probe]:
         probes: list[Probe] = []
-        for tensor, version, address in self._seen:
-            probes.append((functools.partial(getattr, tensor, "_version"), version))
+        for tensor, version, address in self._seen if self.exposed else []:
+            if tensor is not self._weight or not probes:  # It has the version of those before it.
+                probes.append(version_probe(tensor, version))
             probes.append((tensor.data_ptr, address))
         return probes
 
@@ -130,6 +133,8 @@ class TensorWatch:
 
     def replace(self, tensor: Tensor) -> None:
         tensor = give_version(tensor)
+        if tensor is not self._weight:
+            self._weight = None
         self._take(tensor)
         self._sort([tensor, *(seen.tensor for seen in self._seen if seen.tensor is not tensor)])
 

@@ -8,13 +8,19 @@
 // its stack. That aborts the process in C++, so here the thread sleeps until the process is gone.
 namespace hotrow::python {
 
+namespace nb = nanobind;
+
+[[noreturn]] inline void sleep_for_good() {
+  for (;;) pause();
+}
+
 /// Runs `call`, which may execute Python code or take the GIL.
 template <class Call>
 decltype(auto) enter_python(Call call) {
   try {
     return call();
   } catch (const abi::__forced_unwind&) {
-    for (;;) pause();
+    sleep_for_good();
   }
 }
 
@@ -27,7 +33,7 @@ class ReleasedGil {
   ~ReleasedGil();
 
   /// Call once, as the module loads.
-  static void wait_for_all_at_exit();
+  static void prepare_for_exit();
 
  private:
   PyThreadState* thread_;

@@ -35,7 +35,7 @@ NB_MODULE(_core, module) {
 
   // Tables that a model holds at exit are no leak worth a warning.
   nb::set_leak_warnings(false);
-  ReleasedGil::wait_for_all_at_exit();
+  ReleasedGil::prepare_for_exit();
   const nb::exception<DataError> data_error(module, "DataError", PyExc_IndexError);
   const nb::exception<GpuError> gpu_error(module, "GpuError", PyExc_RuntimeError);
   const nb::exception<SourceError> source_error(module, "SourceError", PyExc_RuntimeError);

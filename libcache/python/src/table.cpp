@@ -194,6 +194,16 @@ nb::bytearray sparse_ids(BoundTable& self, std::size_t table) {
   return nb::bytearray(ids.data(), ids.size());
 }
 
+/// The first address of each backing table, and the one after its last.
+std::vector<std::pair<std::uintptr_t, std::uintptr_t>> spans_of(const Table& table) {
+  std::vector<std::pair<std::uintptr_t, std::uintptr_t>> spans;
+  for (const BackingTable& backing : table.backing()) {
+    const auto first = reinterpret_cast<std::uintptr_t>(backing.rows.data);
+    spans.emplace_back(first, first + backing.rows.extent());
+  }
+  return spans;
+}
+
 /// A hash of every row and id of the backing tables.
 std::uint64_t digest_of(const Table& table) {
   constexpr std::size_t kBytesAtOnce = std::size_t{4} << 20;
@@ -242,6 +252,7 @@ nb::class_<BoundTable> bind_table(nb::module_& module) {
       .def("stats", [](Self& self) { return self.use([&] { return stats_of(self.table); }); })
       .def("keys", resident_keys)
       .def("sparse_ids", sparse_ids)
+      .def("spans", [](Self& self) { return self.use([&] { return spans_of(self.table); }); })
       .def("digest", [](Self& self) { return self.use([&] { return digest_of(self.table); }); })
       .def("set_heuristic", set_heuristic)
       .def("set_host_threads",

@@ -43,6 +43,8 @@ def without_padding(input: Tensor, padding_idx: int | None) -> Tensor:
 def with_last_offset(offsets: Tensor, input: Tensor) -> Tensor:
     if offsets.shape[0] == 0:
         return offsets.new_zeros(1)
+    if torch.compiler.is_compiling():  # `pad` would fix the number of keys in the compiled code.
+        return torch.cat([offsets, offsets.new_full((1,), input.shape[0])])
     return functional.pad(offsets, (0, 1), value=input.shape[0])
 
 

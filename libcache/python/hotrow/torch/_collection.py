@@ -48,6 +48,7 @@ class CachedEmbeddingBagCollection(CachedModule):
         )
         self._check_names("padding_idx", given)
         self._padding = [self._checked_padding(given.get(name), name) for name in self.names]
+        self._pads_alike = len(set(self._padding)) == 1
 
     def forward(
         self,
@@ -161,7 +162,7 @@ class CachedEmbeddingBagCollection(CachedModule):
         weights: Tensor | None,
         counts: Sequence[int],
     ) -> Tensor:
-        if len(set(self._padding)) == 1:
+        if self._pads_alike:
             keys = without_padding(keys, self._padding[0])
         else:
             parts = zip(keys.flatten().split_with_sizes(counts), self._padding, strict=True)

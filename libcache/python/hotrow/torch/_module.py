@@ -180,7 +180,7 @@ class CachedModule(nn.Module):
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         self.table.wait()
         for name in self.table.names:
-            weight = self._weight(name) if keep_vars else self.table._watch(name).rows.detach()
+            weight = self._weight(name) if keep_vars else self.table._expose(name).rows.detach()
             destination[prefix + self._state_key(name)] = weight
         super()._save_to_state_dict(destination, prefix, keep_vars)
 
