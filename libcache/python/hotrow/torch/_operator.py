@@ -70,9 +70,9 @@ def look_up(
 ) -> Tensor:
     # The GPU returns rows to pinned memory several times as fast, and PyTorch recycles it.
     if keys.is_cpu and table.uses_gpu:
-        out = keys.new_empty(shape, dtype=dtype, pin_memory=True)
+        out = keys.new_empty(size=shape, dtype=dtype, pin_memory=True)
     else:
-        out = keys.new_empty(shape, dtype=dtype)
+        out = keys.new_empty(size=shape, dtype=dtype)  # Parsed faster as a keyword.
     if mode == COPY:
         table.find(keys.contiguous(), out, None, keys_per_table)
     else:
