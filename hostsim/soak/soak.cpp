@@ -10,6 +10,7 @@
 
 #include "hostsim/bench/visitors.hpp"
 #include "hostsim/soak/worker.hpp"
+#include "hostsim/verify/resident_kernel.hpp"
 #include "hotrow/memory/host_table.hpp"
 #include "hotrow/spec/error.hpp"
 
@@ -25,8 +26,10 @@ class Tally {
   /// A mismatch ends the run. Returns whether it goes on.
   bool add(const Work& work, const std::optional<std::string>& mismatch) {
     const std::scoped_lock lock(mutex_);
-    for (const auto count : {&Work::lookups, &Work::looked_up_keys, &Work::checked_rows,
-                             &Work::writes, &Work::written_keys, &Work::admin_replies}) {
+    for (const auto count :
+         {&Work::lookups, &Work::looked_up_keys, &Work::checked_rows, &Work::writes,
+          &Work::written_keys, &Work::admin_replies, &Work::committed_tickets,
+          &Work::dropped_tickets, &Work::graph_replays, &Work::resident_kernels}) {
       work_.*count += work.*count;
     }
     if (mismatch && !mismatch_) {
@@ -80,6 +83,20 @@ std::vector<bench::Habit> admin_habits(Seconds interval) {
   habits.push_back({round, interval / (rounds * static_cast<double>(round.size()))});
   habits.push_back({{"stats", "config", "log"}, Seconds(0.1), true});
   return habits;
+}
+
+/// Keeps a few multiprocessors from the cache for most of the time, until the run ends.
+void occupy_gpu([[maybe_unused]] Tally& tally) {
+#if HOTROW_CUDA
+  constexpr unsigned kMultiprocessors = 4;
+  // Freeing memory waits for every kernel, and so may hold up the call that stops this one.
+  constexpr std::chrono::milliseconds kStay(200);
+  do {
+    const ResidentKernel kernel(kMultiprocessors, kStay);
+    tally.add({.resident_kernels = 1}, {});
+    tally.wait_until(Clock::now() + kStay);
+  } while (tally.wait_until(Clock::now() + kStay / 10));
+#endif
 }
 
 std::optional<std::string> fault_in_cache(const Table& table, const VersionOracle& oracle,
@@ -137,16 +154,22 @@ Reading run_traffic(const Settings& settings, const Table& table, VersionOracle&
   std::vector<std::future<void>> threads;
   {
     const auto ending = end_with_scope();
-    for (Worker& worker : workers) {
-      threads.push_back(std::async(std::launch::async, [&] {
+    const auto start_thread = [&](auto job) {
+      threads.push_back(std::async(std::launch::async, [&, job] {
         const auto failing = end_with_scope();
         const DeviceScope device(settings.config.device_id);
+        job();
+      }));
+    };
+    if (table.engine() == EngineKind::gpu) start_thread([&] { occupy_gpu(tally); });
+    for (Worker& worker : workers) {
+      start_thread([&] {
         for (bool goes_on = true; goes_on;) {
           Work work;
           const std::optional<std::string> mismatch = worker.step(work);
           goes_on = tally.add(work, mismatch);
         }
-      }));
+      });
     }
     Reading previous;
     for (long i = 1; i <= intervals && tally.wait_until(start + left * i / intervals); ++i) {

@@ -38,6 +38,11 @@ struct Work {
   std::uint64_t writes = 0;
   std::uint64_t written_keys = 0;
   std::uint64_t admin_replies = 0;
+  /// Committed tickets and replays of graphs are among the lookups.
+  std::uint64_t committed_tickets = 0;
+  std::uint64_t dropped_tickets = 0;
+  std::uint64_t graph_replays = 0;
+  std::uint64_t resident_kernels = 0;
 };
 
 /// The totals at some time after the traffic began.

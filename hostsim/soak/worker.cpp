@@ -14,6 +14,7 @@ namespace {
 
 /// Checking more of a lookup would leave the GPU waiting.
 constexpr std::size_t kSampledKeys = 1024;
+constexpr std::size_t kOpenTickets = 4;
 
 MemorySpace on_gpu_or_host(const Table& table, MemorySpace space) {
   return table.engine() == EngineKind::gpu ? space : MemorySpace::host;
@@ -49,13 +50,30 @@ Worker::Worker(const Settings& settings, const Table& table, VersionOracle& orac
       host_rows_(host_indices_.size() * row_floats_, host_indices_.span().space),
       context_(table.make_context(stream_.get())) {
   context_.reserve(most_keys_);
+  if (writes()) return;
+  while (requests_.size() < kOpenTickets) {
+    requests_.push_back({.keys = Buffer<std::int64_t>(most_keys_, keys_.span().space)});
+  }
+  if (table.engine() == EngineKind::gpu && settings.config.modify_on_gpu) capture_graphs();
 }
 
 std::optional<std::string> Worker::step(Work& work) {
   const std::uint64_t batch = dice_.below(std::uint64_t{1} << 35);
-  if (!writes()) return look_up(batch, work);
-  write(batch, work);
-  return {};
+  if (writes()) {
+    write(batch, work);
+    return {};
+  }
+  if (dice_.one_in(3)) return renew_ticket(batch, work);
+  if (!replays_.empty() && dice_.one_in(2)) {
+    const Replay& replay = replays_[dice_.below(replays_.size())];
+    store_keys(batch, replay.shape, keys_);
+    work.graph_replays = 1;
+    return check("replayed ", batch, replay.shape, work,
+                 [&] { replay.graph.launch(stream_.get()); });
+  }
+  const Shape shape = any_shape(dice_.one_in(3));
+  store_keys(batch, shape, keys_);
+  return check("", batch, shape, work, [&] { find(shape); });
 }
 
 std::size_t Worker::any_size(std::size_t most) {
@@ -67,14 +85,71 @@ Rows Worker::rows_in(const Buffer<float>& buffer, std::size_t count) const {
   return rows_of(buffer.span().slice(0, count * row_floats_), row_floats_);
 }
 
-std::optional<std::string> Worker::look_up(std::uint64_t batch, Work& work) {
+Worker::Shape Worker::any_shape(bool pools) {
   const std::size_t size = large_ ? most_keys_ - dice_.below(most_keys_ / 2) : any_size(most_keys_);
-  const bool pools = dice_.below(3) == 0;
   const std::size_t bag =
       pools ? 1 + dice_.below(std::min(size, VersionOracle::kMostKeysInBag)) : 1;
-  const Rows rows = rows_in(rows_, size / bag);
-  const Span<std::int64_t> keys = keys_.span().slice(0, rows.count * bag);
+  return {size / bag, pools, bag};
+}
 
+Span<std::int64_t> Worker::store_keys(std::uint64_t batch, const Shape& shape,
+                                      const Buffer<std::int64_t>& buffer) {
+  const Span<std::int64_t> keys = buffer.span().slice(0, shape.keys());
+  bench::store_keys(generator_, batch, false, rows_of(keys, 1), stream_.get());
+  return keys;
+}
+
+void Worker::find(const Shape& shape) {
+  const Span<std::int64_t> keys = keys_.span().slice(0, shape.keys());
+  const Rows rows = rows_in(rows_, shape.rows);
+  shape.pools ? context_.find_and_pool(keys, {.hotness = shape.bag}, rows)
+              : context_.find(keys, rows);
+}
+
+void Worker::commit(const Shape& shape, Ticket& ticket) {
+  const Rows rows = rows_in(rows_, shape.rows);
+  shape.pools ? context_.commit_find_and_pool(ticket, {.hotness = shape.bag}, rows)
+              : context_.commit_find(ticket, rows);
+}
+
+void Worker::capture_graphs() {
+  for (const bool pools : {false, true}) {
+    const Shape plain = any_shape(pools);
+    replays_.push_back({plain, CapturedGraph(stream_.get(), [&] { find(plain); })});
+
+    const Shape ahead = any_shape(pools);
+    const auto by_ticket = [&] {
+      Ticket ticket = context_.start(keys_.span().slice(0, ahead.keys()));
+      commit(ahead, ticket);
+    };
+    replays_.push_back({ahead, CapturedGraph(stream_.get(), by_ticket)});
+  }
+}
+
+std::optional<std::string> Worker::renew_ticket(std::uint64_t batch, Work& work) {
+  Request& request = requests_[dice_.below(requests_.size())];
+  std::optional<std::string> fault;
+  if (request.ticket) {
+    Ticket ticket = std::move(*request.ticket);
+    if (dice_.one_in(8)) {
+      work.dropped_tickets = 1;
+    } else {
+      work.committed_tickets = 1;
+      fault = check("committed ", request.batch, request.shape, work,
+                    [&] { commit(request.shape, ticket); });
+      ticket.check();
+    }
+  }
+  request.batch = batch;
+  request.shape = any_shape(dice_.one_in(3));
+  request.ticket = context_.start(store_keys(batch, request.shape, request.keys));
+  return fault;
+}
+
+std::optional<std::string> Worker::check(const char* how, std::uint64_t batch, const Shape& shape,
+                                         Work& work, const std::function<void()>& look_up) {
+  const std::size_t bag = shape.bag;
+  const Rows rows = rows_in(rows_, shape.rows);
   const Span<std::int64_t> places =
       host_indices_.span().slice(0, std::min(rows.count, kSampledKeys / bag));
   const Rows sample = rows_in(host_rows_, places.size);
@@ -89,20 +164,21 @@ std::optional<std::string> Worker::look_up(std::uint64_t batch, Work& work) {
       sampled_bag(i)[j] = static_cast<std::int64_t>(generator_(batch, places[i] * bag + j));
     }
   }
-  bench::store_keys(generator_, batch, false, rows_of(keys, 1), stream_.get());
   std::vector<std::uint32_t> oldest(places.size);
   for (std::size_t i = 0; i < places.size; ++i) oldest[i] = oracle_.finished(sampled_bag(i));
 
-  pools ? context_.find_and_pool(keys, {.hotness = bag}, rows) : context_.find(keys, rows);
+  look_up();
   gather_rows(rows, Dtype::unknown, places, sample, Dtype::unknown, stream_.get());
   synchronize(stream_.get());
   context_.wait();
-  work = {.lookups = 1, .looked_up_keys = keys.size, .checked_rows = sampled_keys.size()};
+  work.lookups = 1;
+  work.looked_up_keys = shape.keys();
+  work.checked_rows = sampled_keys.size();
 
   for (std::size_t i = 0; i < places.size; ++i) {
     if (const auto fault = oracle_.fault(sampled_bag(i), floats_of(sample, i), oldest[i])) {
-      return concat(pools ? "find_and_pool" : "find", " of ", keys.size, " keys, output row ",
-                    places[i], ": ", *fault);
+      return concat(how, shape.pools ? "find_and_pool" : "find", " of ", shape.keys(),
+                    " keys, output row ", places[i], ": ", *fault);
     }
   }
   return {};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 
 #include "hostsim/soak/version_oracle.hpp"
 #include "support/command.hpp"
@@ -18,6 +19,9 @@ void check_clean_run(const json& report) {
   CHECK(report["mismatches"] == 0);
   CHECK(report["writes"] > 0);
   CHECK(report["admin_replies"] > 0);
+  CHECK(report["committed_tickets"] > 0);
+  CHECK((report["graph_replays"] > 0) == (report["engine"] == "gpu"));
+  CHECK((report["resident_kernels"] > 0) == (report["engine"] == "gpu"));
   CHECK(report["checked_rows"]["in_lookups"] > 0);
   CHECK(report["checked_rows"]["in_cache"] > 0);
   REQUIRE(!report["intervals"].empty());
@@ -95,6 +99,22 @@ TEST_CASE("a soak notices a wrong engine") {
   CHECK(mismatches_of(dropping(OperationKind::update), 0).c_str() ==
         Contains("in the backing table"));
   CHECK(mismatches_of(spoiling(OperationKind::peek, tear), 0).c_str() == Contains("in the cache"));
+}
+
+TEST_CASE("a soak notices a ticket that gives the rows from the time of its start") {
+  std::map<const void*, std::vector<float>> early;
+  const auto start = [&](EngineContext& right, const Keys& keys) {
+    std::vector<float>& rows = early[keys.indices.data];
+    rows.resize(keys.size() * 8);
+    right.lookup({OperationKind::find, keys, rows_of(host_span(rows), 8)});
+  };
+  const auto commit = [&](EngineContext& right, const Lookup& lookup) {
+    if (lookup.pools()) return right.lookup(lookup);
+    std::ranges::copy(early[lookup.keys.indices.data], soak::floats_of(lookup.output, 0).data());
+  };
+  const std::string mismatches = mismatches_of({.start = start, .commit = commit}, 1);
+  CHECK(mismatches.c_str() == Contains("committed find"));
+  CHECK(mismatches.c_str() == Contains("is stale"));
 }
 
 TEST_CASE("the oracle allows the versions of a lookup's time and no others, also as they wrap") {

@@ -14,6 +14,9 @@ struct Sabotage {
   std::function<void(EngineContext&, const Write&)> write = &EngineContext::write;
   std::function<Fault(EngineContext&)> take_fault = &EngineContext::take_fault;
   std::function<void(EngineContext&)> refresh = &EngineContext::refresh;
+  /// Without `commit`, a ticket ends in `lookup`.
+  std::function<void(EngineContext&, const Keys&)> start;
+  std::function<void(EngineContext&, const Lookup&)> commit;
 };
 
 class WrongContext final : public EngineContext {
@@ -22,6 +25,13 @@ class WrongContext final : public EngineContext {
       : right_(std::move(right)), sabotage_(sabotage) {}
 
   void lookup(const Lookup& lookup) override { sabotage_.lookup(*right_, lookup); }
+  std::unique_ptr<EngineTicket> start(const Keys& keys) override {
+    if (sabotage_.start) sabotage_.start(*right_, keys);
+    return EngineContext::start(keys);
+  }
+  void commit(const Lookup& lookup, EngineTicket& ticket) override {
+    sabotage_.commit ? sabotage_.commit(*right_, lookup) : EngineContext::commit(lookup, ticket);
+  }
   void write(const Write& write) override { sabotage_.write(*right_, write); }
   Fault take_fault() override { return sabotage_.take_fault(*right_); }
 
