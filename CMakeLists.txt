@@ -4,7 +4,7 @@ project(hotrow VERSION 0.1.0 LANGUAGES CXX)
 option(HOTROW_CUDA "Build the gpu engine and the GPU hash maps" ON)
 option(HOTROW_TOOLKIT "Build file formats, the admin server and the hotrow command"
        ${PROJECT_IS_TOP_LEVEL})
-option(HOTROW_ARROW "Read delimited text and Parquet through Arrow" ${HOTROW_TOOLKIT})
+option(HOTROW_ARROW "Read delimited text, JSON lines, Parquet and Arrow files" ${HOTROW_TOOLKIT})
 option(HOTROW_STORE "Build the row source for Valkey and Redis" ${HOTROW_TOOLKIT})
 option(HOTROW_DASHBOARD "Build hotrow-dashboard" ${HOTROW_TOOLKIT})
 option(HOTROW_TESTS "Build the tests" ${HOTROW_TOOLKIT})

@@ -3,6 +3,7 @@
 #include "hostsim/cli/progress.hpp"
 #include "hostsim/cli/report.hpp"
 #include "hostsim/cli/shared_options.hpp"
+#include "hostsim/trace/cells.hpp"
 #include "hostsim/trace/profile.hpp"
 
 namespace hotrow::cli {
@@ -23,6 +24,25 @@ void add_profile(const KeyProfile& profile, Report& report) {
   report["drift_share"] = or_null(profile.drift);
 }
 
+void add_reading(const Reading& reading, bool json, Report& report) {
+  const auto describe = [](const TextReading& text) {
+    return Report{{"separator", name_of_separator(text.separator)},
+                  {"header", text.header},
+                  {"skipped_lines", text.skipped_lines}};
+  };
+  if (!reading.texts.empty()) report.update(describe(reading.texts[0]));
+  std::string words;
+  for (const std::string& key : reading.first_keys) {
+    words += (words.empty() ? "" : " ") + excerpt(key);
+  }
+  report["first_keys"] = json ? Report(reading.first_keys) : Report(words);
+  for (std::size_t i = 0; i < reading.texts.size() && reading.texts.size() > 1; ++i) {
+    Report row{{"file", reading.texts[i].path}};
+    row.update(describe(reading.texts[i]));
+    report["files"].push_back(std::move(row));
+  }
+}
+
 }  // namespace
 
 int inspect_command(CommandLine& line) {
@@ -35,7 +55,9 @@ int inspect_command(CommandLine& line) {
     return profile_trace(*trace, [&](double share) { progress.set(share); });
   }();
 
-  Report report{{"format", name_of(trace->info().format)}, {"batches", profile.batches}};
+  Report report{{"format", name_of(trace->info().format)}};
+  if (trace->info().reading) add_reading(*trace->info().reading, line.json(), report);
+  report["batches"] = profile.batches;
   if (profile.bags != 0) report["bags"] = profile.bags;
   if (trace->info().recorded) {
     report["other_operations"] = profile.other_operations;

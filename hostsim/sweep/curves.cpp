@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hostsim/sweep/oversized.hpp"
 #include "hotrow/spec/error.hpp"
 #include "hotrow/spec/geometry.hpp"
 
@@ -51,14 +52,15 @@ struct Bracket {
 
 Curves measure(Sample& sample, std::span<const Run> runs, std::uint64_t seed,
                const OnProgress& on_progress) {
+  std::vector<Run> wanted(runs.size());
+  std::ranges::transform(runs, wanted.begin(), [&](Run run) { return sample.scaled_down(run); });
   std::vector<Run> scaled;
   std::vector<std::size_t> own_index;
   std::vector<std::size_t> yardstick_index;
-  for (const Run& run : runs) {
-    const Run small = sample.scaled_down(run);
-    own_index.push_back(index_or_add(scaled, small));
+  for (const Run& run : without_oversized(std::move(wanted), sample, seed)) {
+    own_index.push_back(index_or_add(scaled, run));
     const bool has_sets = run.policy.family == Policy::Family::hotrow;
-    const Run lru{{Policy::Family::lru}, small.capacity};
+    const Run lru{{Policy::Family::lru}, run.capacity};
     yardstick_index.push_back(has_sets ? index_or_add(scaled, lru) : own_index.back());
   }
   const std::unique_ptr<Trace> trace = sample.open();

@@ -75,6 +75,7 @@ Sample::Sample(std::vector<std::string> paths, TraceOptions options, double shar
     playable_.emplace(opener, from_pipe, on_progress);
   } else {
     only_read_ = opener();
+    if (!from_pipe) reopen_ = opener;
   }
   info_ = rereads ? playable_->info() : only_read_->info();
   rows_ = rereads && playable_->was_sparse() ? scaled_up(info_.rows()) : info_.rows();
@@ -82,6 +83,11 @@ Sample::Sample(std::vector<std::string> paths, TraceOptions options, double shar
 
 std::unique_ptr<Trace> Sample::open() {
   return playable_ ? playable_->open() : std::move(only_read_);
+}
+
+std::unique_ptr<Trace> Sample::preview() {
+  if (playable_) return playable_->open();
+  return reopen_ ? reopen_() : nullptr;
 }
 
 std::uint64_t Sample::scaled_up(std::uint64_t count) const {

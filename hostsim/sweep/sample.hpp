@@ -27,6 +27,8 @@ class Sample {
   const TraceInfo& info() const { return info_; }
   double share() const { return share_; }
   std::unique_ptr<Trace> open();
+  /// Opens it without using up `open`. Null for a pipe that is read only once.
+  std::unique_ptr<Trace> preview();
 
   /// Of the whole trace: its table's rows and, once a sample has been read to the end, its lookups.
   std::uint64_t rows() const { return rows_; }
@@ -42,6 +44,7 @@ class Sample {
   Totals whole_;
   std::optional<PlayableTrace> playable_;
   std::unique_ptr<Trace> only_read_;
+  PlayableTrace::Opener reopen_;
   TraceInfo info_;
   std::uint64_t rows_ = 0;
 };

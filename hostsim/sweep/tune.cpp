@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hostsim/sweep/oversized.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow::sweep {
@@ -91,16 +92,22 @@ Tuning tune(Sample& sample, const Run& start, double searched_share, std::uint64
   };
   Heuristics grid = coarse_grid();
   grid.insert(grid.begin(), tuning.best);
-  search(grid);
-  for (int round = 0; round < kRefinements; ++round) search(neighbours(tuning.best));
+  // Where the default has room for every key, it fetches each once, and nothing does better.
+  const Run default_run =
+      without_oversized(std::vector(grid.size(), Run{{}, capacity}), sample, seed)[0];
+  std::vector<Run> judged{{start.policy, capacity}, default_run, {{Policy::Family::lru}, capacity}};
+  if (default_run.policy.family == Policy::Family::lru) {
+    tuning.best = {};
+    judged = without_oversized(std::move(judged), sample, seed);
+  } else {
+    search(grid);
+    for (int round = 0; round < kRefinements; ++round) search(neighbours(tuning.best));
+    judged[1].policy.heuristic = tuning.best;
+  }
   tuning.heuristics_tried = tried.size();
 
   const std::unique_ptr<Trace> trace = sample.open();
-  Sweep sweep(*trace,
-              {{start.policy, capacity},
-               {{.heuristic = tuning.best}, capacity},
-               {{Policy::Family::lru}, capacity}},
-              seed);
+  Sweep sweep(*trace, judged, seed);
   sweep.advance(tuning.searched_batches, on_progress);
   const std::vector<Tally> warm = sweep.tallies();
   sweep.advance(UINT64_MAX, on_progress);

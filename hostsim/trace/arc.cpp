@@ -18,15 +18,11 @@ class Arc final : public FileSource {
   explicit Arc(Input input) : FileSource(std::move(input)), lines_(input_) {}
 
   bool read(Batch& chunk) override {
-    if (block_.empty()) block_ = lines_.take();
-    if (block_.empty()) return false;
     start_lookup(chunk);
-    while (!block_.empty() && chunk.ids.size() < kChunkKeys) {
-      ++line_number_;
-      const std::string_view line = trim(pop_line(block_));
-      if (!line.empty() && line[0] != '#') append_run(line, chunk.ids);
+    for (std::string_view line; chunk.ids.size() < kChunkKeys && !(line = lines_.next()).empty();) {
+      append_run(trim(line), chunk.ids);
     }
-    return true;
+    return !chunk.ids.empty();
   }
 
  private:
@@ -43,16 +39,15 @@ class Arc final : public FileSource {
     }
     if (fields_per_line_ == 0) fields_per_line_ = count;
     if (!rest.empty() || count < 2 || count != fields_per_line_) {
-      refuse("line ", line_number_, ": ", excerpt(line),
+      refuse("line ", lines_.number(), ": ", excerpt(line),
              " is not a first key, a count and two more numbers");
     }
-    require(fields[1] <= kMaxRun, "line ", line_number_, ": a count may be ", kMaxRun, " at most");
+    require(fields[1] <= kMaxRun, "line ", lines_.number(), ": a count may be ", kMaxRun,
+            " at most");
     for (std::uint64_t i = 0; i < fields[1]; ++i) ids.push_back(fields[0] + i);
   }
 
-  Lines lines_;
-  std::string_view block_;
-  std::uint64_t line_number_ = 0;
+  LineByLine lines_;
   std::size_t fields_per_line_ = 0;
 };
 

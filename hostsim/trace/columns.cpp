@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 
 #include "hostsim/trace/cells.hpp"
+#include "hostsim/trace/column_names.hpp"
 #include "hotrow/spec/error.hpp"
-#include "hotrow/spec/text.hpp"
 
 namespace hotrow {
 namespace {
@@ -14,14 +15,13 @@ namespace {
 class Chooser {
  public:
   Chooser(const std::vector<std::string>& names,
-          const std::function<std::vector<std::string>(std::size_t)>& sample)
-      : names_(names), sample_(sample) {}
+          const std::function<std::vector<std::string>(std::size_t)>& sample,
+          std::string_view advice)
+      : names_(names), sample_(sample), advice_(advice) {}
 
   /// The columns that a name, a number or a range stands for.
   std::vector<std::size_t> resolve(std::string_view option, std::string_view word) const {
-    const bool numbers = has_digit(word) && std::ranges::count(word, '-') <= 1 &&
-                         word.find_first_not_of("0123456789-") == std::string_view::npos;
-    return numbers ? range(option, word) : std::vector{named(option, word)};
+    return is_position(word) ? range(option, word) : named(option, word);
   }
 
   /// The only column that has a name or a value, which a trailing separator does not give.
@@ -55,17 +55,15 @@ class Chooser {
     return columns;
   }
 
-  std::size_t named(std::string_view option, std::string_view word) const {
-    if (std::ranges::count(names_, word) == 1) {
-      return std::ranges::find(names_, word) - names_.begin();
+  std::vector<std::size_t> named(std::string_view option, std::string_view word) const {
+    std::vector<std::size_t> columns;
+    try {
+      columns = columns_named(names_, word);
+    } catch (const std::invalid_argument& error) {
+      refuse_with_list(concat(option, ": ", error.what()));
     }
-    const std::string wanted = lower_case(word);
-    const auto matches = std::ranges::count(names_, wanted, lower_case);
-    if (matches != 1) {
-      refuse_with_list(concat(option, ": ", matches == 0 ? "no column is" : "several columns are",
-                              " named ", excerpt(word)));
-    }
-    return std::ranges::find(names_, wanted, lower_case) - names_.begin();
+    if (columns.empty()) refuse_with_list(concat(option, ": no column is named ", excerpt(word)));
+    return columns;
   }
 
   [[noreturn]] void refuse_with_list(std::string message) const {
@@ -77,25 +75,51 @@ class Chooser {
       for (const std::string& value : sample_(column)) message += ' ' + excerpt(value);
     }
     if (names_.size() > kMostListed) message += concat("\n  ... up to ", names_.size());
-    refuse(message);
+    refuse(message, advice_.empty() ? "" : "\n", advice_);
   }
 
   const std::vector<std::string>& names_;
   const std::function<std::vector<std::string>(std::size_t)>& sample_;
+  std::string_view advice_;
 };
 
 }  // namespace
 
+void ColumnKeys::group(std::span<const std::size_t> cell_ends) {
+  std::vector<std::size_t> row_ends;
+  row_ends.reserve(cell_ends.size());
+  for (const std::size_t end : cell_ends) row_ends.push_back(end == 0 ? 0 : ends[end - 1]);
+  ends = std::move(row_ends);
+}
+
+void ColumnKeys::set_reals(std::span<const double> reals, bool single_precision,
+                           std::string_view name) {
+  const double exact_below = single_precision ? 0x1p24 : 0x1p53;
+  ids.clear();
+  ends.clear();
+  for (const double real : reals) {
+    if (!std::isnan(real)) {
+      if (real != std::floor(real) || std::abs(real) >= exact_below) {
+        refuse(name, " holds ", real, ", which is no exact id");
+      }
+      ids.push_back(static_cast<std::int64_t>(real));
+    }
+    ends.push_back(ids.size());
+  }
+}
+
 void TableSource::choose_columns(const std::vector<std::string>& names, const TraceOptions& options,
-                                 const Sampler& sample) {
+                                 const Sampler& sample, std::string_view advice) {
   require(!names.empty() && names.size() <= kMaxColumns, "there must be from 1 to ", kMaxColumns,
           " columns");
-  const Chooser chooser(names, sample);
+  const Chooser chooser(names, sample, advice);
   std::vector<std::size_t> chosen;
   if (options.key_columns.empty()) chosen.push_back(chooser.only_column());
   std::vector<bool> taken(names.size());
   for (const std::string& word : options.key_columns) {
-    for (const std::size_t column : chooser.resolve("--key-columns", word)) {
+    const std::vector<std::size_t> columns = chooser.resolve("--key-columns", word);
+    if (is_open_range(word)) open_range_ = std::min(open_range_.value_or(columns[0]), columns[0]);
+    for (const std::size_t column : columns) {
       if (!taken[column]) chosen.push_back(column);
       taken[column] = true;
     }
@@ -110,7 +134,8 @@ void TableSource::choose_columns(const std::vector<std::string>& names, const Tr
       const std::string unnamed = names.size() == 1 ? "keys" : concat("column ", column + 1);
       info_.tables.push_back({names[column].empty() ? unnamed : names[column]});
     }
-    keys_.push_back({column, static_cast<std::uint8_t>(info_.tables.size() - 1)});
+    keys_.push_back(
+        {column, static_cast<std::uint8_t>(info_.tables.size() - 1), KeyCells(options)});
   }
   std::ranges::sort(keys_, {}, &ColumnKeys::column);
 
@@ -120,7 +145,21 @@ void TableSource::choose_columns(const std::vector<std::string>& names, const Tr
   order_column_ = order[0];
 }
 
-void TableSource::interleave(Batch& chunk, bool bags) {
+void TableSource::read_texts(ColumnKeys& keys, std::span<const std::string_view> cells,
+                             const PlaceOf& place_of) {
+  keys.ids.clear();
+  setup_.text_ids.append(keys.cells.cut(cells, keys.ends, place_of), keys.ids);
+}
+
+bool TableSource::has_key(std::size_t row) const {
+  return std::ranges::any_of(keys_, [&](const ColumnKeys& keys) {
+    return keys.ends[row] > (row == 0 ? 0 : keys.ends[row - 1]);
+  });
+}
+
+void TableSource::interleave(Batch& chunk) {
+  const bool bags = std::ranges::any_of(
+      keys_, [](const ColumnKeys& keys) { return keys.is_list || keys.cells.holds_lists(); });
   start_lookup(chunk, bags ? OperationKind::find_and_pool : OperationKind::find);
   order_.clear();
   if (keys_.size() == 1 && !bags && !order_column_) return chunk.ids.swap(keys_[0].ids);

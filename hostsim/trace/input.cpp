@@ -1,15 +1,14 @@
 #include "hostsim/trace/input.hpp"
 
-#include <archive.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 
+#include "hostsim/trace/decompress.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow {
@@ -17,64 +16,69 @@ namespace {
 
 constexpr std::size_t kReadBytes = std::size_t{1} << 18;
 
-[[noreturn]] void refuse_damaged(archive* source, std::uint64_t offset) {
-  const char* cause = archive_error_string(source);
-  refuse("damaged or cut short after ", offset, " bytes of content (",
-         cause != nullptr ? cause : "no cause given", ")");
-}
+class FileStream final : public ByteStream {
+ public:
+  explicit FileStream(const std::string& path)
+      : descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ < 0 || fstat(descriptor_, &status_) != 0) refuse(std::strerror(errno));
+  }
+  FileStream(const FileStream&) = delete;
+  FileStream& operator=(const FileStream&) = delete;
+  ~FileStream() override { close(descriptor_); }
+
+  bool is_folder() const { return S_ISDIR(status_.st_mode); }
+  /// 0 for a pipe.
+  std::uint64_t size() const { return S_ISREG(status_.st_mode) ? status_.st_size : 0; }
+
+  std::size_t read(std::span<char> bytes) override {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor_, bytes.data(), bytes.size()));
+    if (count < 0) throw StreamError(std::strerror(errno));
+    offset_ += count;
+    return count;
+  }
+
+  double progress() const override {
+    return size() == 0 ? 0 : static_cast<double>(offset_) / static_cast<double>(size());
+  }
+
+ private:
+  int descriptor_;
+  struct stat status_{};
+  std::uint64_t offset_ = 0;
+};
 
 }  // namespace
 
-struct Input::Gunzip {
-  std::unique_ptr<gzFile_s, decltype(&gzclose)> file{nullptr, gzclose};
-  std::vector<char> buffer = std::vector<char>(kReadBytes);
-
-  static la_ssize_t read(archive* reader, void* self, const void** bytes) {
-    auto& [file, buffer] = *static_cast<Gunzip*>(self);
-    *bytes = buffer.data();
-    const int count = gzread(file.get(), buffer.data(), buffer.size());
-    int error = Z_OK;
-    const std::string_view cause = gzerror(file.get(), &error);
-    if (error == Z_OK) return count;
-    // zlib starts its message with the descriptor's number.
-    archive_set_error(reader, EIO, "%s", cause.data() + (cause.find(' ') + 1));
-    return ARCHIVE_FATAL;
-  }
-};
-
-Input::Input(const std::string& path)
-    : path_(path),
-      gunzip_(std::make_shared<Gunzip>()),
-      archive_(archive_read_new(), archive_read_free) {
-  const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  struct stat status{};
-  if (descriptor < 0 || fstat(descriptor, &status) != 0) refuse(std::strerror(errno));
-  gunzip_->file.reset(gzdopen(descriptor, "rb"));
-  gzbuffer(gunzip_->file.get(), kReadBytes / 4);
-  require(!S_ISDIR(status.st_mode), "this is a folder; name the files in it");
-  if (S_ISREG(status.st_mode)) file_size_ = status.st_size;
-
-  archive* source = archive_.get();
-  archive_read_support_filter_zstd(source);
-  archive_read_support_filter_xz(source);
-  archive_read_support_filter_bzip2(source);
-  archive_read_support_format_raw(source);
-  archive_read_support_format_empty(source);
-  archive_entry* entry = nullptr;
-  int result = archive_read_open(source, gunzip_.get(), nullptr, Gunzip::read, nullptr);
-  if (result == ARCHIVE_OK) result = archive_read_next_header(source, &entry);
-  require(result != ARCHIVE_EOF, "the file is empty");
-  if (result != ARCHIVE_OK) refuse_damaged(source, 0);
-
+Input::Input(const std::string& path) : path_(path) {
+  auto file = std::make_unique<FileStream>(path);
+  require(!file->is_folder(), "this is a folder; name the files in it");
+  is_plain_file_ = path != "-" && file->size() != 0;
+  stream_ = std::move(file);
+  undo_compression();
+  require(!peek(1).empty(), "the file is empty");
   // With so few bytes, a compressed file is not known for one, and could pass for an id.
-  constexpr std::size_t kLongestMagic = 14;
-  require(is_compressed() || !has_compression_suffix(path) ||
-              peek(kLongestMagic).size() >= kLongestMagic,
-          "cut short after ", file_size_, " bytes");
+  require(was_compressed_ || !has_compression_suffix(path) || end_ >= kCompressionMagicBytes,
+          "cut short after ", end_, " bytes");
 }
 
-bool Input::is_compressed() const {
-  return gzdirect(gunzip_->file.get()) == 0 || archive_filter_count(archive_.get()) > 1;
+Input::Input(std::string path, std::unique_ptr<ByteStream> stream)
+    : path_(std::move(path)), stream_(std::move(stream)) {
+  undo_compression();
+}
+
+void Input::undo_compression() {
+  constexpr int kMostLayers = 4;
+  for (int layer = 0; layer < kMostLayers; ++layer) {
+    const Decompressor decompress = decompressor_for(peek(kCompressionMagicBytes));
+    if (decompress == nullptr) return;
+    std::string path = path_;
+    stream_ = decompress(std::move(*this));
+    path_ = std::move(path);
+    buffer_ = {};
+    first_ = end_ = 0;
+    exhausted_ = is_plain_file_ = false;
+    was_compressed_ = true;
+  }
 }
 
 bool has_compression_suffix(std::string_view path) {
@@ -90,27 +94,26 @@ std::string_view Input::peek(std::size_t count) {
   }
   // The buffer grows with the bytes that arrive, never with the number that a file claims.
   while (end_ - first_ < count && !exhausted_) {
-    buffer_.resize(std::max(buffer_.size(), end_ + kReadBytes));
-    const la_ssize_t bytes = archive_read_data(archive_.get(), buffer_.data() + end_,
-                                               std::min(kReadBytes, count - end_));
-    if (bytes < 0) refuse_damaged(archive_.get(), offset_ + end_);
-    end_ += bytes;
-    exhausted_ = bytes == 0;
+    const std::size_t wanted = std::min(kReadBytes, count - end_);
+    buffer_.resize(std::max(buffer_.size(), end_ + wanted));
+    try {
+      const std::size_t bytes = stream_->read({buffer_.data() + end_, wanted});
+      end_ += bytes;
+      exhausted_ = bytes == 0;
+    } catch (const StreamError& error) {
+      refuse("damaged or cut short after ", offset_ + end_, " bytes of content (", error.what(),
+             ")");
+    }
   }
   return {buffer_.data() + first_, end_ - first_};
 }
+
+std::string_view Input::peek_some() { return peek(first_ < end_ ? 1 : kReadBytes); }
 
 std::string_view Input::take(std::size_t count) {
   const std::string_view bytes = peek(count).substr(0, count);
   skip(bytes.size());
   return bytes;
 }
-
-double Input::progress() const {
-  if (file_size_ == 0) return 0;
-  return static_cast<double>(gzoffset(gunzip_->file.get())) / static_cast<double>(file_size_);
-}
-
-bool Input::is_plain_file() const { return path_ != "-" && file_size_ != 0 && !is_compressed(); }
 
 }  // namespace hotrow

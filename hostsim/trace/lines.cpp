@@ -45,11 +45,27 @@ std::string_view Lines::take() {
 
 void Lines::skip(std::size_t bytes) { next_line_ += count_line_ends(input_.take(bytes)); }
 
+std::string_view LineByLine::next() {
+  while (!block_.empty() || !(block_ = lines_.take()).empty()) {
+    ++number_;
+    const std::string_view line = pop_line(block_);
+    const std::string_view words = trim(line);
+    if (!words.empty() && words[0] != '#') return {line.begin(), words.end()};
+  }
+  return {};
+}
+
 std::uint64_t count_line_ends(std::string_view text) {
   if (text.empty()) return 0;
-  std::uint32_t ends = text[0] == '\r' || text[0] == '\n' ? 1 : 0;
-  for (std::size_t i = 1; i < text.size(); ++i) {
-    ends += int{text[i] == '\r'} + (int{text[i] == '\n'} & int{text[i - 1] != '\r'});
+  std::uint64_t ends = text[0] == '\r' || text[0] == '\n' ? 1 : 0;
+  // Sums of one byte let the loop take 32 bytes a step.
+  constexpr std::size_t kRun = 224;
+  for (std::size_t first = 1; first < text.size(); first += kRun) {
+    std::uint8_t in_run = 0;
+    for (std::size_t i = first; i < std::min(first + kRun, text.size()); ++i) {
+      in_run += int{text[i] == '\r'} | (int{text[i] == '\n'} & int{text[i - 1] != '\r'});
+    }
+    ends += in_run;
   }
   return ends;
 }

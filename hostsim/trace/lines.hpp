@@ -33,6 +33,23 @@ class Lines {
   std::uint64_t next_line_;
 };
 
+/// Hands out an input's lines one by one.
+class LineByLine {
+ public:
+  explicit LineByLine(Input& input) : lines_(input) {}
+
+  /// The next line that is neither blank nor a `#` comment, without blanks at its end. Empty at the
+  /// end, and valid until the next call.
+  std::string_view next();
+  /// Of the last line, from 1.
+  std::uint64_t number() const { return number_; }
+
+ private:
+  Lines lines_;
+  std::string_view block_;
+  std::uint64_t number_ = 0;
+};
+
 std::uint64_t count_line_ends(std::string_view text);
 
 /// Removes the first line from `text`, and returns it without its line end.

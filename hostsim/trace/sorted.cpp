@@ -10,10 +10,11 @@ namespace {
 /// Sorts units, which are bags if the trace has any and otherwise keys.
 class Sorted final : public Source {
  public:
-  explicit Sorted(std::unique_ptr<Source> source) {
+  Sorted(std::unique_ptr<Source> source, const OrderScale& scale) {
     info_ = source->info();
     std::vector<OrderValue> values;
     for (Batch chunk; source->read(chunk);) {
+      if (source->order().empty()) continue;
       require(values.empty() || chunk.kind == all_.kind,
               "--order-by cannot join files that hold lists with files that do not");
       all_.kind = chunk.kind;
@@ -23,6 +24,7 @@ class Sorted final : public Source {
       append_keys(all_, chunk, 0, chunk.ids.size());
       values.insert(values.end(), source->order().begin(), source->order().end());
     }
+    scale.settle(values);
     units_.resize(values.size());
     std::iota(units_.begin(), units_.end(), 0);
     std::ranges::stable_sort(units_, {}, [&](std::size_t unit) { return values[unit]; });
@@ -57,8 +59,8 @@ class Sorted final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> sort_by_order(std::unique_ptr<Source> source) {
-  return std::make_unique<Sorted>(std::move(source));
+std::unique_ptr<Source> sort_by_order(std::unique_ptr<Source> source, const OrderScale& scale) {
+  return std::make_unique<Sorted>(std::move(source), scale);
 }
 
 }  // namespace hotrow

@@ -4,11 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "hostsim/trace/cells.hpp"
 #include "hostsim/trace/columns.hpp"
 #include "hostsim/trace/lines.hpp"
 #include "hostsim/trace/text_layout.hpp"
-#include "hotrow/spec/error.hpp"
 
 namespace hotrow {
 
@@ -19,48 +17,34 @@ struct TextBody {
   TextLayout layout;
 };
 
+/// The checks that all readers of text make. A `PlaceOf` finds the line of a cell.
 class TextSource : public TableSource {
+ public:
+  double progress() const override { return input_.progress(); }
+
  protected:
-  TextSource(TextBody body, ReadSetup& setup)
-      : TableSource(std::move(body.input)),
-        setup_(setup),
-        lines_(input_, body.first_line),
-        layout_(std::move(body.layout)) {
-    choose_columns(layout_.names, setup.options,
-                   [&](std::size_t column) { return layout_.samples[column]; });
-  }
+  using Cells = std::span<const std::string_view>;
 
-  /// Refuses the first of a column's `cells` that is stray. `line_of(i)` finds a cell's line.
-  template <class LineOf>
-  void check_for_strays(std::size_t column, std::span<const std::string_view> cells,
-                        LineOf line_of) {
-    if (setup_.options.text_ids) return;
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      if (cells[i].empty() || is_digit(cells[i][0])) continue;
-      if (layout_.is_stray(column, cells[i])) refuse(stray_message(line_of(i), cells[i]));
-    }
-  }
+  TextSource(TextBody body, ReadSetup& setup);
 
-  /// Takes the first cell of the last row so far, which is refused if no other row follows.
-  template <class Line>
-  void note_last_row(std::string_view cell, Line line) {
-    const bool is_footer = !setup_.options.text_ids && labels_a_sum(cell);
-    footer_message_ = is_footer ? stray_message(line(), cell) : "";
-  }
+  /// A sum's label stands in the first column, whichever columns hold the keys.
+  void check_first_column(Cells cells, const PlaceOf& place_of);
+  /// Refuses the first of a column's cells that is stray, and otherwise sets the ids.
+  void read_keys(ColumnKeys& keys, Cells cells, const PlaceOf& place_of);
+  /// Returns false, unless the last row was a sum.
+  bool finish() const;
 
-  bool finish() const {
-    require(footer_message_.empty(), footer_message_);
-    return false;
-  }
-
-  ReadSetup& setup_;
+  Input input_;
   Lines lines_;
   TextLayout layout_;
 
  private:
+  std::string stray_message(const std::string& place, std::string_view cell) const;
+
   std::string footer_message_;
 };
 
 std::unique_ptr<Source> read_delimited(TextBody body, ReadSetup& setup);
+std::unique_ptr<Source> read_ragged(TextBody body, ReadSetup& setup);
 
 }  // namespace hotrow

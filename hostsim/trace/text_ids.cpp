@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstring>
 #include <functional>
@@ -51,7 +52,8 @@ std::uint64_t integer_id(std::string_view text) {
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
   if (error != std::errc{} || end != digits.end() || (digits.size() > 1 && digits[0] == '0') ||
       (negative && number > kPacked)) {
-    refuse("the id ", excerpt(text), " is not a plain 64-bit decimal, as a store's keys are");
+    refuse("the id ", excerpt(text),
+           " is not a plain 64-bit decimal, as a store's keys and a table's rows are");
   }
   return negative ? 0 - number : number;
 }
@@ -68,6 +70,7 @@ void TextIds::append(std::span<const std::string_view> texts, std::vector<std::u
     return;
   }
 
+  has_texts_ = true;
   std::array<Wanted, kGroup> group;
   for (std::size_t next = 0; next < texts.size();) {
     if ((stored_ + kGroup) * 2 > slots_.size()) grow();
@@ -85,6 +88,18 @@ void TextIds::append(std::span<const std::string_view> texts, std::vector<std::u
     }
     for (const auto& [index, hash] : wanted) ids[start + index] |= intern(texts[index], hash);
   }
+}
+
+std::string TextIds::text_of(std::uint64_t id) const {
+  const std::uint64_t low_bits = id & ~kStored;
+  if (has_texts_ && id > kStored && low_bits + sizeof(Length) <= store_.size()) {
+    return std::string(text_at(low_bits));
+  }
+  const bool is_packed = (id & kStored) == kPacked && std::bit_width(low_bits) % 7 == 1;
+  if (!has_texts_ || !is_packed) return std::to_string(static_cast<std::int64_t>(id));
+  std::string text;
+  for (std::uint64_t rest = low_bits; rest > 1; rest >>= 7) text.insert(0, 1, char(rest & 0x7F));
+  return text;
 }
 
 std::uint64_t TextIds::intern(std::string_view text, std::uint64_t hash) {
@@ -106,7 +121,7 @@ std::uint64_t TextIds::intern(std::string_view text, std::uint64_t hash) {
 std::string_view TextIds::text_at(std::size_t offset) const {
   Length length = 0;
   std::memcpy(&length, store_.data() + offset, sizeof length);
-  return {store_.data() + offset + sizeof length, length};
+  return std::string_view(store_).substr(offset + sizeof length, length);
 }
 
 void TextIds::grow() {

@@ -18,6 +18,8 @@ class TextIds {
   explicit TextIds(bool integers = false) : integers_(integers) {}
 
   void append(std::span<const std::string_view> texts, std::vector<std::uint64_t>& ids);
+  /// For showing. An id that no text was given is shown as a signed number.
+  std::string text_of(std::uint64_t id) const;
 
  private:
   std::uint64_t intern(std::string_view text, std::uint64_t hash);
@@ -25,6 +27,7 @@ class TextIds {
   void grow();
 
   bool integers_;
+  bool has_texts_ = false;
   /// Each stored text after its length. The first byte is unused, so that no offset is 0.
   std::string store_ = " ";
   /// A text's offset in the low bits, with some bits of its hash above. 0 is free.

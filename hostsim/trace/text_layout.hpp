@@ -2,28 +2,23 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "hostsim/trace/lines.hpp"
-#include "hostsim/trace/trace.hpp"
+#include "hostsim/trace/source.hpp"
+#include "hostsim/trace/text_evidence.hpp"
 
 namespace hotrow {
 
-/// What a column's cells look like near the top of the file.
-enum class ColumnLook : std::uint8_t {
-  words,
-  with_digits,
-  /// Decimal or hex, or dates.
-  mostly_numbers,
-  numbers,
-};
-
 struct TextLayout {
-  char separator = ',';
+  Dialect dialect;
+  /// Whether rows may differ in length, and whether the first ones do.
+  bool any_width = false;
+  bool is_ragged = false;
+  /// The header of several columns as it is written, if there is one.
+  std::string header_line;
   /// One for each column; empty where there is none.
   std::vector<std::string> names;
   std::vector<ColumnLook> looks;
@@ -34,13 +29,8 @@ struct TextLayout {
   bool is_stray(std::size_t column, std::string_view cell) const;
 };
 
-/// Works out the layout from the first lines, and takes the titles and the header from `lines`.
-/// Throws where the text could be read in two ways.
-TextLayout take_layout(Lines& lines, const TraceOptions& options);
-
-/// Whether `cell` is `Total` or the like.
-bool labels_a_sum(std::string_view cell);
-
-std::string stray_message(std::uint64_t line, std::string_view cell);
+/// Works out the layout from the first lines, takes the titles and the header from `lines`, and
+/// adds them to the reading of `setup`. Throws where the text could be read in two ways.
+TextLayout take_layout(Lines& lines, const std::string& path, ReadSetup& setup);
 
 }  // namespace hotrow

@@ -1,15 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace hotrow {
+#include "hostsim/trace/rows.hpp"
 
-/// The separator of a text that has one id a line.
-inline constexpr char kNoSeparator = '\n';
+namespace hotrow {
 
 struct SampleRow {
   /// Without quotes and surrounding blanks. At least one is not empty.
@@ -21,16 +19,16 @@ struct SampleRow {
 
 /// The first rows of a text, from which its layout is worked out.
 struct TextSample {
-  char separator = kNoSeparator;
+  Dialect dialect;
   /// The number of cells that most rows have.
   std::size_t columns = 1;
   std::vector<SampleRow> rows;
 };
 
-/// Without a `separator`, takes the one that cuts most rows into the same number of cells.
-TextSample sample_text(std::string_view text, std::optional<char> separator);
+/// Finds the separator, unless the options give it. Throws if two fit alike.
+TextSample sample_text(std::string_view text, const TraceOptions& options);
 
-/// Appends whole lines to `out` with one space between words and none around them.
-void squeeze_blanks(std::string_view lines, std::string& out);
+/// Whether the options let rows differ in length.
+bool has_open_range(const TraceOptions& options);
 
 }  // namespace hotrow

@@ -1,71 +1,13 @@
 #include "hostsim/trace/trace.hpp"
 
-#include <algorithm>
-#include <array>
 #include <filesystem>
 
-#include "hostsim/trace/cells.hpp"
+#include "hostsim/trace/formats.hpp"
 #include "hostsim/trace/source.hpp"
 #include "hotrow/spec/error.hpp"
-#include "hotrow/spec/text.hpp"
 
 namespace hotrow {
 namespace {
-
-constexpr std::array<std::string_view, 11> kFormatNames{
-    "text",  "npy",   "parquet", "oracle-general", "arc",     "i32le",
-    "i32be", "i64le", "i64be",   "hotrow",         "workload"};
-
-struct Sign {
-  std::string_view text;
-  TraceFormat format;
-};
-
-constexpr Sign kMagics[] = {{io::kTraceMagic, TraceFormat::hotrow},
-                            {"\x93NUMPY", TraceFormat::npy},
-                            {"PAR1\x15", TraceFormat::parquet}};
-
-constexpr Sign kSuffixes[] = {
-    {".yaml", TraceFormat::workload},   {".yml", TraceFormat::workload},
-    {".lis", TraceFormat::arc},         {".arc", TraceFormat::arc},
-    {".i32le", TraceFormat::i32le},     {".i32be", TraceFormat::i32be},
-    {".i64le", TraceFormat::i64le},     {".i64be", TraceFormat::i64be},
-    {".hotrow", TraceFormat::hotrow},   {".npy", TraceFormat::npy},
-    {".parquet", TraceFormat::parquet}, {".oraclegeneral", TraceFormat::oracle_general}};
-
-TraceFormat format_of(Input& input, std::optional<TraceFormat> given) {
-  const std::string_view start = input.peek(4096);
-  for (const auto& [magic, format] : kMagics) {
-    if (!start.starts_with(magic)) continue;
-    require(given.value_or(format) == format, "the content is in ", name_of(format),
-            " format, which is not what --format says");
-    return format;
-  }
-  if (given) return *given;
-  std::filesystem::path name = lower_case(input.path());
-  if (has_compression_suffix(name.native())) name = name.stem();
-  if (name.extension() == ".bin") name = name.stem();
-  for (const auto& [suffix, format] : kSuffixes) {
-    if (name.extension() == suffix) return format;
-  }
-  require(std::ranges::none_of(start, is_control_byte),
-          "this holds control bytes, and is not UTF-8 text; for a binary trace give --format "
-          "i32le, i32be, i64le, i64be or oracle-general");
-  return TraceFormat::text;
-}
-
-void check_options(TraceFormat format, const TraceOptions& options) {
-  const bool text = format == TraceFormat::text;
-  const bool named_columns = text || format == TraceFormat::parquet;
-  const auto require_use = [&](bool given, bool used, std::string_view option) {
-    require(!given || used, option, " does not apply to the ", name_of(format), " format");
-  };
-  require_use(!options.key_columns.empty(), named_columns || format == TraceFormat::npy,
-              "--key-columns");
-  require_use(!options.order_by.empty(), named_columns, "--order-by");
-  require_use(options.header.value_or(false), named_columns, "--header");
-  require_use(options.separator.has_value(), text, "--separator");
-}
 
 std::unique_ptr<Source> open_source(Input input, TraceFormat format, ReadSetup& setup) {
   switch (format) {
@@ -73,28 +15,67 @@ std::unique_ptr<Source> open_source(Input input, TraceFormat format, ReadSetup& 
       return read_text(std::move(input), setup);
     case TraceFormat::arc:
       return read_arc(std::move(input));
+    case TraceFormat::lirs:
+      return read_lirs(std::move(input));
+    case TraceFormat::libsvm:
+    case TraceFormat::libffm:
+      return read_features(std::move(input), format, setup);
     case TraceFormat::workload:
       return read_workload(std::move(input));
     case TraceFormat::npy:
-      return read_npy(std::move(input), setup.options);
+      return read_npy(std::move(input), setup);
     case TraceFormat::hotrow:
       return read_native(std::move(input));
-    case TraceFormat::parquet:
 #if HOTROW_ARROW
+    case TraceFormat::parquet:
       return read_parquet(std::move(input), setup);
+    case TraceFormat::arrow:
+      return read_arrow(std::move(input), setup);
+    case TraceFormat::jsonl:
+      return read_json_lines(std::move(input), setup);
 #else
-      refuse("this build has no Arrow to read Parquet");
+    case TraceFormat::parquet:
+    case TraceFormat::arrow:
+    case TraceFormat::jsonl:
+      refuse("this build has no Arrow to read the ", name_of(format), " format");
 #endif
     default:
       return read_records(std::move(input), format);
   }
 }
 
+struct OpenFile {
+  TraceFormat format;
+  std::unique_ptr<Source> source;
+};
+
+OpenFile open_file(const std::string& path, ReadSetup& setup) {
+  Input input(path);
+  if (Archive::starts(input.peek(kFormatBytes))) {
+    const Archive archive(input);
+    if (is_npz(archive, setup.options)) {
+      check_options(TraceFormat::npz, setup.options);
+      return {TraceFormat::npz, read_npz(archive, setup)};
+    }
+    input = archive.open(0);
+  }
+  const TraceFormat format = format_of(input, setup.options);
+  check_options(format, setup.options);
+  return {format, open_source(std::move(input), format, setup)};
+}
+
+/// Both have one id a line, and a LIRS trace need not hold the `*` that it is known by.
+bool can_join(TraceFormat first, TraceFormat second) {
+  const auto is_text = [](TraceFormat format) {
+    return format == TraceFormat::text || format == TraceFormat::lirs;
+  };
+  return first == second || (is_text(first) && is_text(second));
+}
+
 /// Reads files in turn, and puts a file's name in front of its errors.
 class Files final : public Source {
  public:
-  Files(std::vector<std::string> paths, const TraceOptions& options)
-      : paths_(std::move(paths)), setup_{options, TextIds(options.integer_ids)} {
+  explicit Files(std::shared_ptr<ReadSetup> setup) : setup_(std::move(setup)) {
     // A misspelt last name should not be found after an hour of reading.
     for (const std::string& path : paths_) {
       require(path == "-" || std::filesystem::exists(path), path, ": no such file");
@@ -119,6 +100,7 @@ class Files final : public Source {
     });
     has_keys_ = has_keys_ || !chunk.ids.empty();
     order_ = source_->order();
+    if (more) note_first_keys(chunk);
     return more;
   }
 
@@ -132,11 +114,17 @@ class Files final : public Source {
     }
   }
 
+  void note_first_keys(const Batch& chunk) {
+    constexpr std::size_t kFirstKeys = 8;
+    std::vector<std::string>& keys = setup_->reading->first_keys;
+    for (std::size_t i = 0; i < chunk.ids.size() && keys.size() < kFirstKeys; ++i) {
+      keys.push_back(setup_->text_ids.text_of(chunk.ids[i]));
+    }
+  }
+
   void open() {
-    Input input(paths_[index_]);
-    const TraceFormat format = format_of(input, setup_.options.format);
-    check_options(format, setup_.options);
-    source_ = open_source(std::move(input), format, setup_);
+    auto [format, source] = open_file(paths_[index_], *setup_);
+    source_ = std::move(source);
     has_keys_ = false;
     const TraceInfo& info = source_->info();
     require(info.sparse() || paths_.size() == 1, "a ", name_of(format),
@@ -144,13 +132,14 @@ class Files final : public Source {
     if (index_ == 0) {
       info_ = info;
       info_.format = format;
+      if (info.sparse()) info_.reading = setup_->reading;
     }
-    require(format == info_.format && info.tables.size() == info_.tables.size(),
+    require(can_join(format, info_.format) && info.tables.size() == info_.tables.size(),
             "its format or number of key columns differs from that of ", paths_[0]);
   }
 
-  std::vector<std::string> paths_;
-  ReadSetup setup_;
+  std::shared_ptr<ReadSetup> setup_;
+  const std::vector<std::string>& paths_ = setup_->paths;
   std::size_t index_ = 0;
   std::unique_ptr<Source> source_;
   bool has_keys_ = false;
@@ -158,20 +147,17 @@ class Files final : public Source {
 
 }  // namespace
 
-std::string_view name_of(TraceFormat format) {
-  return kFormatNames.at(static_cast<std::size_t>(format));
-}
-
-TraceFormat parse_trace_format(std::string_view name) {
-  return static_cast<TraceFormat>(index_of_name("format", name, kFormatNames));
-}
-
 std::unique_ptr<Trace> open_trace(const std::vector<std::string>& paths,
                                   const TraceOptions& options) {
   require(!paths.empty(), "no trace is named");
   require(options.batch <= kMaxBatchKeys, "--batch must be at most ", kMaxBatchKeys);
-  std::unique_ptr<Source> source = std::make_unique<Files>(paths, options);
-  if (!options.order_by.empty()) source = sort_by_order(std::move(source));
+  require(!options.date_order || !options.order_by.empty(), "--date-order needs --order-by");
+  TraceOptions reading = options;
+  reading.integer_ids = options.integer_ids || !options.table_rows.empty();
+  const auto setup = std::make_shared<ReadSetup>(ReadSetup{paths, reading});
+  std::unique_ptr<Source> source = std::make_unique<Files>(setup);
+  if (!options.table_rows.empty()) source = keep_ids(std::move(source), options.table_rows);
+  if (!options.order_by.empty()) source = sort_by_order(std::move(source), setup->order);
   return cut_into_batches(std::move(source), options);
 }
 

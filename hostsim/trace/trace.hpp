@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,12 @@ enum class TraceFormat : std::uint8_t {
   i64be,
   hotrow,
   workload,
+  jsonl,
+  libsvm,
+  libffm,
+  lirs,
+  arrow,
+  npz,
 };
 
 std::string_view name_of(TraceFormat format);
@@ -32,26 +39,61 @@ TraceFormat parse_trace_format(std::string_view name);
 
 inline constexpr std::size_t kDefaultBatch = 4096;
 
+/// The separator of a text that has one id a line.
+inline constexpr std::string_view kNoSeparator = "\n";
+
+/// Of day, month and year in a date such as 01/02/2024.
+enum class DateOrder : std::uint8_t { mdy, dmy, ymd };
+
 /// docs/traces.md describes these. What is left unset is taken from the file.
 struct TraceOptions {
   std::optional<TraceFormat> format;
   /// Names, or numbers and ranges from 1.
   std::vector<std::string> key_columns;
   std::optional<bool> header;
-  /// A space stands for any run of spaces and tabs, and a newline for none: each line is one id.
-  std::optional<char> separator;
+  /// A space stands for any run of spaces and tabs.
+  std::optional<std::string> separator;
+  /// Each of these characters cuts a key cell into ids. With none, a cell is one id.
+  std::optional<std::string> list_separators;
+  std::optional<bool> quotes;
   bool text_ids = false;
   /// The ids are keys elsewhere too, so text must be 64-bit decimals, and each is its own id.
   bool integer_ids = false;
   /// All key columns hold ids of the same table.
   bool one_table = false;
+  /// The rows of each table. If given, a log's ids are rows of these, and are not renumbered.
+  std::vector<std::uint64_t> table_rows;
   std::string order_by;
+  std::optional<DateOrder> date_order;
   /// Keys in a lookup. 0 keeps the batches of a workload or native trace, and cuts others at
   /// `kDefaultBatch`. A batch of bags takes as many whole bags as fit, and at least one.
   std::size_t batch = 0;
   /// Turns pooled lookups into plain ones, so that a batch may end inside a bag.
   bool flatten_bags = false;
+  /// Is told of each line that is skipped as a title.
+  std::function<void(const std::string& message)> on_note;
 };
+
+/// What was taken for what in a text file.
+struct TextReading {
+  std::string path;
+  std::string separator;
+  bool header = false;
+  /// Titles, comments and blank lines above the data, but not the header.
+  std::uint64_t skipped_lines = 0;
+};
+
+/// How a log is being read. It is complete at the trace's end.
+struct Reading {
+  std::vector<TextReading> texts;
+  /// As the first file spells them.
+  std::vector<std::string> first_keys;
+};
+
+/// `tab`, `space`, `none` and so on, or else the separator itself.
+std::string name_of_separator(std::string_view separator);
+/// The reverse.
+std::string parse_separator(std::string_view option, const std::string& name);
 
 /// One operation of a trace. Only recordings hold kinds other than `find` and `find_and_pool`.
 /// `tables` gives each key's table if there are several; a `find_and_pool` has `hotness` or
@@ -80,6 +122,7 @@ struct TraceInfo {
   std::optional<Workload> workload;
   /// The id that each row stands for, where a sparse trace was renumbered and they were kept.
   std::shared_ptr<const std::vector<RowId>> ids_of_rows;
+  std::shared_ptr<const Reading> reading;
 
   /// Whether ids need a `RowMapper` before a cache sees them.
   bool sparse() const { return !dense && backed; }

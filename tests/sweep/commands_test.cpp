@@ -1,7 +1,10 @@
 #include <algorithm>
 
+#include "hostsim/sweep/oversized.hpp"
 #include "hotrow/io/config_file.hpp"
+#include "hotrow/simulator.hpp"
 #include "hotrow/spec/error.hpp"
+#include "hotrow/spec/hash.hpp"
 #include "hotrow/table.hpp"
 #include "support/command.hpp"
 #include "support/temporary_folder.hpp"
@@ -56,6 +59,44 @@ TEST_CASE_FIXTURE(Fixture, "the least capacity reaches the target, and a little 
   CHECK(near[0]["hit_rate"] < 0.7);
   CHECK(near[1]["hit_rate"] >= 0.7);
   CHECK(least[1]["reaches_target"] == false);
+}
+
+TEST_CASE_FIXTURE(Fixture, "with --table-rows, a log's ids meet in the sets of the live cache") {
+  std::vector<RowId> ids(4096);
+  std::string pass;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    pass += concat(ids[i] = random_bits(1, i) % 1'000'000, '\n');
+  }
+  workload = folder.write("log", pass + pass + pass + pass + pass);
+  Simulator live(4096, {}, 0, 1'000'000);
+  for (int round = 0; round < 5; ++round) live.find(ids);
+  CHECK(live.counters().hits < 15'000);
+
+  const Words kept{"--table-rows", "1M", "--policies", "adaptive"};
+  CHECK(results(kept + Words{"--capacities", "4096"})[0]["hits"] == live.counters().hits);
+  CHECK(results(kept + Words{"--capacities", "1%"})[0]["capacity"] == 10'000);
+  CHECK(report_of({"replay", workload, "--table-rows", "1M", "--capacity", "4096", "--engine",
+                   "cpu", "--row-bytes", "4"})["hits"] == live.counters().hits);
+  check_bad_input({"sweep", workload, "--table-rows", "1000"}, "not one of the 1000 rows");
+  check_bad_input({"sweep", workload, "--table-rows", "1M,1M"}, "each of the 1 tables");
+}
+
+TEST_CASE_FIXTURE(Fixture,
+                  "caches far larger than the trace are not simulated, and count the same") {
+  workload = folder.write("wide.yaml", "rows: 64Mi\nbatch: 512\nbatches: 20");
+  const Words policies{"--policies", "adaptive,always"};
+  json simulated = results(policies + Words{"--capacities", "1Mi"});
+  json both = results(policies + Words{"--capacities", "1Mi,64Mi"});
+  CHECK(both[0] == simulated[0]);
+  CHECK(both[2] == simulated[1]);
+
+  sweep::Sample sample({workload}, {}, 1, false);
+  const std::vector runs = sweep::without_oversized({{{}, 1024}, {{}, 1 << 26}}, sample, 0);
+  CHECK(runs[0].policy.family == sweep::Policy::Family::hotrow);
+  CHECK(runs[1].policy.family == sweep::Policy::Family::lru);
+  check_bad_input({"sweep", workload, "--policies", "all"}, "give smaller capacities");
+  CHECK(report_of({"tune", workload, "--out", folder.path("out.yaml"), "--capacity",
+                   "64Mi"})["written"] == "untuned");
 }
 
 TEST_CASE_FIXTURE(Fixture, "a sample estimates the whole") {

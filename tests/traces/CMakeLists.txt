@@ -1,7 +1,8 @@
 find_package(LibArchive REQUIRED)
 
 hotrow_add_tests(traces
-  SOURCES binary_test.cpp commands_test.cpp text_test.cpp workload_test.cpp
+  SOURCES binary_test.cpp commands_test.cpp layout_test.cpp lists_test.cpp nested_test.cpp
+          text_test.cpp workload_test.cpp
   LIBRARIES hotrow_cli LibArchive::LibArchive
   SUITES gpu traces)
 if(HOTROW_CUDA)

@@ -14,20 +14,30 @@ using namespace std::string_view_literals;
 
 std::string sample(const std::string& name) { return "traces/samples/" + name; }
 
-std::string compressed(std::string_view bytes, const char* filter) {
-  std::string out(bytes.size() + 1024, '\0');
+using Members = std::vector<std::pair<const char*, std::string_view>>;
+
+std::string packed(const Members& members, const char* format, const char* filter = nullptr) {
+  std::string out(1 << 16, '\0');
   std::size_t size = 0;
   archive* writer = archive_write_new();
-  archive_write_add_filter_by_name(writer, filter);
-  archive_write_set_format_raw(writer);
+  if (filter != nullptr) archive_write_add_filter_by_name(writer, filter);
+  archive_write_set_format_by_name(writer, format);
   archive_write_open_memory(writer, out.data(), out.size(), &size);
-  archive_entry* entry = archive_entry_new();
-  archive_entry_set_filetype(entry, AE_IFREG);
-  archive_write_header(writer, entry);
-  archive_write_data(writer, bytes.data(), bytes.size());
-  archive_entry_free(entry);
+  for (const auto& [name, bytes] : members) {
+    archive_entry* entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_entry_set_size(entry, std::ssize(bytes));
+    archive_write_header(writer, entry);
+    archive_write_data(writer, bytes.data(), bytes.size());
+    archive_entry_free(entry);
+  }
   archive_write_free(writer);
   return out.substr(0, size);
+}
+
+std::string compressed(std::string_view bytes, const char* filter) {
+  return packed({{"data", bytes}}, "raw", filter);
 }
 
 std::vector<RowId> first_ids(std::string_view bytes, TraceFormat format) {
@@ -80,10 +90,59 @@ TEST_CASE("a compressed file is read whole or not at all") {
       CHECK_THROWS_AS(rows_of_bytes(whole.substr(0, size), {}, name), std::invalid_argument);
     }
     CHECK_REFUSED(rows_of_bytes(whole.substr(0, whole.size() / 2)), "cut short after");
+    for (std::size_t at = 0; at < 3; ++at) {
+      std::string second = whole;
+      second[at] = '\0';
+      CHECK_REFUSED(rows_of_bytes(whole + second), "damaged");
+      CHECK_REFUSED(rows_of_bytes(whole + whole.substr(0, at + 1)), "damaged");
+      CHECK_REFUSED(rows_of_bytes(second, {.format = TraceFormat::i32le}, name), "damaged");
+    }
+    if (name != "t.zst") CHECK(rows_of_bytes(whole + std::string(512, '\0')) == expected);
   }
   std::string wrong_sum = compressed(text, "gzip");
   wrong_sum[wrong_sum.size() - 8] ^= 1;
   CHECK_REFUSED(rows_of_bytes(wrong_sum), "incorrect data check");
+}
+
+TEST_CASE("a zstd frame may have a long window") {
+  // What `zstd --long=28` writes from a pipe: a window of 2^28 bytes, and here one raw block.
+  CHECK(rows_of_bytes("\x28\xB5\x2F\xFD\0\x90\x31\0\0005\n6\n5\n"sv) == "0 1 0");
+}
+
+TEST_CASE("an archive of one file is that file, whole or not at all") {
+  for (const char* format : {"zip", "ustar"}) {
+    CAPTURE(format);
+    const std::string one = packed({{"a/._log.lis", "x"}, {"a/log.lis", "5 2 0 0\n"}}, format);
+    CHECK(rows_of_bytes(one) == "0 1");
+    CHECK(rows_of_bytes(compressed(one, "gzip")) == "0 1");
+    const std::string two = packed({{"a", "5\n"}, {"b", "6\n"}}, format);
+    CHECK_REFUSED(rows_of_bytes(two), "holds 2 files, such as 'a' and 'b'");
+    CHECK_REFUSED(rows_of_bytes(two.substr(0, two.size() / 3)), "cut short");
+  }
+  const std::string ids = read_file(sample("ids.npy"));
+  const std::string npz = packed({{"arr_0.npy", ids}}, "zip");
+  CHECK(rows_of_bytes(npz) == "0 1 0 2 3");
+  for (std::size_t at = 0; at < npz.size(); ++at) {
+    std::string damaged = npz;
+    damaged[at] ^= 4;
+    std::string rows = "0 1 0 2 3";
+    try {
+      rows = rows_of_bytes(damaged, {}, "a.npz");
+    } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch): a refusal is right.
+    }
+    CHECK_MESSAGE(rows == "0 1 0 2 3", at);
+  }
+}
+
+TEST_CASE("a known format that is not read is named") {
+  const std::string tfrecord("\x33\1\0\0\0\0\0\0\x0A\x57\x90\x8C\0\0\0\0"sv);
+  CHECK_REFUSED(rows_of_bytes(tfrecord), "TFRecord");
+  CHECK_REFUSED(rows_of_bytes(tfrecord, {.format = TraceFormat::i64le}), "TFRecord");
+  CHECK_REFUSED(rows_of_bytes("\x89HDF\r\n\x1A\n"), "HDF5");
+  CHECK_REFUSED(rows_of_bytes("\x80\4\x95\7\0\0\0\0"sv), "pickle");
+  CHECK_REFUSED(rows_of_bytes(packed({{"xl/workbook.xml", "<a/>"}}, "zip")), "Excel");
+  CHECK_REFUSED(rows_of_bytes("[\n {\"item\": 5}\n]"), "one JSON array");
+  CHECK_REFUSED(rows_of_bytes("{'item': 5}\n"), "Python dicts");
 }
 
 TEST_CASE("npy arrays of one and two dimensions") {
@@ -106,7 +165,8 @@ TEST_CASE("npy arrays of one and two dimensions") {
             "12345678"));
   };
   CHECK_NOTHROW(read("|u1", "(8,)"));
-  CHECK_REFUSED(read("<f8", "(1,)"), "must hold integers");
+  CHECK_REFUSED(read("<f8", "(1,)"), "no exact id");
+  CHECK_REFUSED(read("<U2", "(1,)"), "must hold integers");
   CHECK_REFUSED(read("<i8", "(1, 1, 1)"), "3 dimensions");
   CHECK_REFUSED(read("<i8", "(0,)"), "no key");
   CHECK_REFUSED(read("<i8", "(1000000000000,)"), "cut short");

@@ -63,6 +63,23 @@ TEST_CASE("inspect counts keys, repeats and one-time keys, also from standard in
   CHECK(recording["tables"][1]["distinct"] == 2);
 }
 
+TEST_CASE("inspect says how it read a text, and every command tells of a skipped title") {
+  const TemporaryFolder folder;
+  const std::string path = folder.write("t", "Keys of Monday\n\nid\n007\nitem-number-1\n8\n");
+  const json report = report_of({"inspect", path});
+  CHECK(report["separator"] == "none");
+  CHECK(report["header"] == true);
+  CHECK(report["skipped_lines"] == 2);
+  CHECK(report["first_keys"] == json{"007", "item-number-1", "8"});
+  CHECK(run({"sweep", path}).err.c_str() == doctest::Contains("line 1, which starts with 'Keys"));
+
+  const std::string lists = folder.write("lists", "5|6\n6\n5\n");
+  check_bad_input({"inspect", lists}, "--list-separator '|'");
+  CHECK(report_of({"inspect", lists, "--list-separator", "|"})["keys"] == 4);
+  CHECK(report_of({"inspect", lists, "--list-separator", "none"})["keys"] == 3);
+  check_bad_input({"inspect", lists, "--separator", "tabs"}, "did you mean 'tab'");
+}
+
 TEST_CASE("inspect finds a workload's skew and drift") {
   const TemporaryFolder folder;
   const std::string steady = "rows: 1M\nalpha: 1.2\nbatches: 100\n";

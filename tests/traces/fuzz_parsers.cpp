@@ -1,5 +1,5 @@
-// The libFuzzer target for every parser of ours. An input's first byte picks the parser, and its
-// second the options. Any outcome but keys or std::invalid_argument is a fault.
+// The libFuzzer target for every parser of ours. An input's first byte picks the parser, and the
+// next two the options. Any outcome but keys or std::invalid_argument is a fault.
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -16,7 +16,23 @@
 namespace hotrow {
 namespace {
 
-enum Parser : std::uint8_t { text, arc, npy, workload, native, native_records, config, kParsers };
+enum Parser : std::uint8_t {
+  text,
+  arc,
+  npy,
+  workload,
+  native,
+  native_records,
+  jsonl,
+  libsvm,
+  libffm,
+  lirs,
+  npz,
+  /// Whatever the content says.
+  detected,
+  config,
+  kParsers,
+};
 
 std::string read_sample(const std::string& name) {
   std::ostringstream bytes;
@@ -54,15 +70,24 @@ const Recording& recording() {
 }
 
 TraceOptions options_of(Parser parser, unsigned bits) {
-  constexpr TraceFormat kFormats[] = {TraceFormat::text,   TraceFormat::arc,
-                                      TraceFormat::npy,    TraceFormat::workload,
-                                      TraceFormat::hotrow, TraceFormat::hotrow};
-  const std::vector<std::string> kColumns[] = {{}, {"2"}, {"1-"}, {"item"}};
-  TraceOptions options{.format = kFormats[parser], .key_columns = kColumns[bits & 3]};
+  constexpr std::optional<TraceFormat> kFormats[] = {
+      TraceFormat::text,   TraceFormat::arc,    TraceFormat::npy,   TraceFormat::workload,
+      TraceFormat::hotrow, TraceFormat::hotrow, TraceFormat::jsonl, TraceFormat::libsvm,
+      TraceFormat::libffm, TraceFormat::lirs,   TraceFormat::npz,   std::nullopt};
+  const std::vector<std::string> kColumns[] = {{},          {"2"},     {"1-"},     {"item"},
+                                               {"1", "2-"}, {"C1-C3"}, {"e.item"}, {"item-"}};
+  const std::optional<std::string> kLists[] = {std::nullopt, "", " ", "|,"};
+  const std::optional<std::string> kSeparators[] = {std::nullopt, "::", " ", "\n"};
+  TraceOptions options{.format = kFormats[parser],
+                       .key_columns = kColumns[(bits & 3) | (bits >> 6 & 4)],
+                       .separator = kSeparators[bits >> 9 & 3],
+                       .list_separators = kLists[bits >> 11 & 3]};
+  if ((bits >> 13 & 1) != 0) options.quotes = (bits >> 14 & 1) != 0;
+  if ((bits >> 15 & 1) != 0 && (bits & 32) != 0) options.date_order = DateOrder::dmy;
   if ((bits & 4) != 0) options.header = (bits & 8) != 0;
   options.one_table = (bits & 16) != 0;
   options.order_by = (bits & 32) != 0 ? "1" : "";
-  options.batch = bits >> 6;
+  options.batch = bits >> 6 & 3;
   return options;
 }
 
@@ -100,12 +125,27 @@ void parse(Parser parser, unsigned option_bits, std::string_view bytes) {
 
 void write_seeds(const std::string& folder) {
   int count = 0;
-  const auto seed = [&](Parser parser, char option_bits, const std::string& bytes) {
-    std::ofstream(concat(folder, "/seed-", count++)) << char(parser) << option_bits << bytes;
+  const auto seed = [&](Parser parser, unsigned option_bits, const std::string& bytes) {
+    std::ofstream(concat(folder, "/seed-", count++))
+        << char(parser) << char(option_bits) << char(option_bits >> 8) << bytes;
   };
   seed(text, 0, "Title line\n\nid\n1\n\"0badf00d\"\r\n18446744073709551615\nTotal");
   seed(text, 3, "A report,,\ntime,item,note\n1,70,\"a\n\"\"b\"\n,,\n2,,x\n");
   seed(text, 34, "2024-03-01T10:00:00  5 a\n2024-03-01  6\tb\n");
+  seed(text, 34, "11/15/2019 9:05:58.5 AM\t5\n1/2/2019 10:00 +0100\t6\n");
+  seed(text, 3, "user,item:token\n1,\"[5, 'a', None]\"\n2,[]\n3,[6 7]\n");
+  seed(text, 1 | 2 << 11, "# a\tb\nu1\ta b c\nu2\t\"open\nu3\t{5,6}\"\n");
+  seed(text, 16 | 256, "user items\nU1 N5 N6 \"N7\"\nU2\nU3 N5\n");
+  seed(text, 1 | 256, ",C1,C2,C3\n0,1,2,3\n");
+  seed(detected, 1, "1::10::5\n2::10::3\n");
+  seed(detected, 0, "5\n*\n6\n");
+  seed(jsonl, 3, "{\"item\": \"a\", \"n\": NaN}\n\n{\"n\": [1], \"item\": 7}\n");
+  seed(jsonl, 2 | 32 | 256,
+       "{\"t\": 2, \"e\": [{\"item\": [5, null]}, {}]}\n{\"t\": 1, \"e\": null}");
+  seed(libsvm, 0, "# c\n+1 qid:3 3:0.5 9:1e-3 # d\n 4:nan\n");
+  seed(libffm, 0, "1 0:3:0.5 2:9:1\n0 2:9:1\n");
+  seed(lirs, 0, "5\n*\n6\n");
+  seed(npz, 1 | 16, read_sample("samples/sessions.npz"));
   seed(arc, 0, "10 3 0 0\n11 1 0 1\n");
   seed(npy, 0, read_sample("samples/ids.npy"));
   seed(npy, 2, read_sample("samples/columns.npy"));
@@ -128,8 +168,8 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  if (size < 2) return 0;
-  hotrow::parse(static_cast<hotrow::Parser>(data[0] % hotrow::kParsers), data[1],
-                {reinterpret_cast<const char*>(data) + 2, size - 2});
+  if (size < 3) return 0;
+  hotrow::parse(static_cast<hotrow::Parser>(data[0] % hotrow::kParsers), data[1] | data[2] << 8,
+                {reinterpret_cast<const char*>(data) + 3, size - 3});
   return 0;
 }

@@ -10,6 +10,12 @@
 
 namespace hotrow::test {
 
+inline std::string repeated(std::string_view text, std::size_t times) {
+  std::string all;
+  while (times-- > 0) all += text;
+  return all;
+}
+
 /// A trace's rows as text: `0 1|0` is two batches, and `(0 1)()` two bags.
 inline std::string rows_of_files(const std::vector<std::string>& paths,
                                  const TraceOptions& options = {}) {

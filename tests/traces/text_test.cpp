@@ -13,20 +13,14 @@ namespace {
 
 using namespace std::string_view_literals;
 
-std::string repeated(std::string_view text, std::size_t times) {
-  std::string all;
-  while (times-- > 0) all += text;
-  return all;
-}
-
 TEST_CASE("ids are text") {
   CHECK(rows_of_bytes("a\nb\na\n") == "0 1 0");
   CHECK(rows_of_bytes("00123456\n12345e10\n1e5f3a20\n") == "0 1 2");
   CHECK(rows_of_bytes("7\n007\n7.0\n7\n0\n-0") == "0 1 2 0 3 4");
   CHECK(rows_of_bytes("18446744073709551615\n18446744073709551614\n-1\n18446744073709551615") ==
         "0 1 2 0");
-  CHECK(rows_of_bytes("New York\nOslo\nNew York", {.separator = '\n'}) == "0 1 0");
-  CHECK(rows_of_bytes("New York\nOslo\nLima", {.separator = '\n'}) == "0 1 2");
+  CHECK(rows_of_bytes("New York\nOslo\nNew York", {.separator = "\n"}) == "0 1 0");
+  CHECK(rows_of_bytes("New York\nOslo\nLima", {.separator = "\n"}) == "0 1 2");
 }
 
 TEST_CASE("texts get equal ids exactly when they are equal") {
@@ -178,7 +172,7 @@ TEST_CASE("--order-by is stable, and compares values, not text") {
   CHECK(rows_of_bytes("t,a,b\n9007199254740993,1,1\n9007199254740992,2,\n", by_time) == "0 1 1");
   CHECK(rows_of_bytes("t,a,b\n2024-03-01T10:00:00Z,1,1\n2024-03-01 11:00:00+02:00,2,\n", by_time) ==
         "0 1 1");
-  CHECK_REFUSED(rows_of_bytes("t,a,b\n1,1,1\n01/02/2024,1,1\n", by_time), "line 3: '01/02/2024'");
+  CHECK_REFUSED(rows_of_bytes("t,a,b\n1,1,1\nMonday,1,1\n", by_time), "line 3: 'Monday'");
 }
 
 #endif
