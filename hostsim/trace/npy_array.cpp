@@ -98,8 +98,8 @@ void NpyArray::load_order(std::size_t column, std::size_t rows, OrderScale& scal
   values.clear();
   for (const RowId bits : loaded) {
     const OrderValue value = value_of(bits);
-    require(tick ? bits != kNotATime : !std::isnan(value), "row ",
-            next_row_ + values.size() + 1, " has no --order-by value");
+    require(tick ? bits != kNotATime : !std::isnan(value), "row ", next_row_ + values.size() + 1,
+            " has no --order-by value");
     values.push_back(tick ? scale.time(value * *tick) : scale.number(value));
   }
 }

@@ -123,7 +123,7 @@ TEST_CASE_FIXTURE(Fixture, "sweep writes CSV and a plot, and replaces neither un
   CHECK(csv.starts_with("policy,capacity,cache_bytes,hits,hit_rate,fetched_rows,"));
   CHECK(csv.c_str() == doctest::Contains("\nlru,1,,0,0.0,3,2,1,0\n"));
   const std::string svg = read_file(folder.path("out.svg"));
-  CHECK(svg.c_str() == doctest::Contains(">a&#60;b&#62;&#38;\uFFFD.txt<"));
+  CHECK(svg.c_str() == doctest::Contains(">a&#60;b&#62;&#38;\\xff.txt<"));
   CHECK(svg.find("nan") == std::string::npos);
   check_bad_input(words, "out.svg");
   report_of(words + Words{"--force"});
