@@ -1,7 +1,7 @@
 #include <deque>
 #include <list>
 
-#include "cache/rig.hpp"
+#include "cache/request.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow::test {
@@ -15,24 +15,6 @@ Config threaded_config(const Mode& mode, int threads = 2) {
   config.host_threads = threads;
   return config;
 }
-
-/// A ticket with its buffers.
-struct Request {
-  Request(Session& session, const KeyList& batch)
-      : keys(session.array(batch)),
-        rows(session.row_array(Values(batch.size(), kUntouched))),
-        ticket(session.context().start(keys.span())) {}
-
-  Values commit(Session& on) {
-    on.context().commit_find(ticket, on.rows_in(rows));
-    on.context().wait();
-    return on.read_rows(rows);
-  }
-
-  Array<std::int64_t> keys;
-  Array<float> rows;
-  Ticket ticket;
-};
 
 ENGINE_CASE("twelve open tickets give the rows, counters and contents of plain lookups") {
   for (const int threads : {0, 2}) {

@@ -1,10 +1,10 @@
 hotrow_add_tests(store
-  SOURCES tiers_test.cpp ../cache/rig.cpp
+  SOURCES tickets_test.cpp tiers_test.cpp ../cache/rig.cpp
   LIBRARIES hotrow_cli hotrow_verify hotrow_admin_client
   SUITES gpu)
 if(HOTROW_STORE)
   target_sources(test-store PRIVATE commands_test.cpp expiry_test.cpp fork_test.cpp header_test.cpp
-                 server.cpp valkey_test.cpp)
+                 server.cpp valkey_test.cpp valkey_tickets_test.cpp)
   target_include_directories(test-store SYSTEM PRIVATE ${HIREDIS_INCLUDE_DIR})
   find_package(OpenSSL 3 REQUIRED)
   target_link_libraries(test-store PRIVATE OpenSSL::SSL)

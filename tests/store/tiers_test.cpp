@@ -1,86 +1,15 @@
 #include <atomic>
-#include <cstring>
-#include <functional>
-#include <map>
-#include <mutex>
 #include <random>
 #include <thread>
 
-#include "cache/rig.hpp"
 #include "hostsim/replay/player.hpp"
 #include "hostsim/replay/seeded_rows.hpp"
-#include "hotrow/tiers/row_source.hpp"
+#include "store/tiered_rig.hpp"
 #include "support/child.hpp"
 #include "tiers/memory_limit.hpp"
 
 namespace hotrow::test {
 namespace {
-
-/// A user's own source.
-class MapSource final : public RowSource {
- public:
-  void fetch(std::span<const std::int64_t> keys, Rows rows, HitMask found) override {
-    std::unique_lock lock(mutex_);
-    if (is_down) throw SourceError("down");
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (mask_bit(found.data, i)) continue;
-      asked.push_back(keys[i]);
-      const auto row = rows_.find(keys[i]);
-      if (row == rows_.end()) continue;
-      std::memcpy(rows[i], row->second.data(), rows.row_bytes);
-      set_mask_bit(found, i);
-    }
-    lock.unlock();
-    if (after_fetch) after_fetch();
-  }
-
-  void write(std::span<const std::int64_t> keys, ConstRows rows) override {
-    const std::scoped_lock lock(mutex_);
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      rows_[keys[i]].assign(rows[i], rows[i] + rows.row_bytes);
-    }
-  }
-
-  std::unique_ptr<Watch> watch(ChangeListener& new_listener) override {
-    listener = &new_listener;
-    return nullptr;
-  }
-
-  void put(const KeyList& keys, const Values& values) {
-    const Values elements = expanded(values, 4);
-    write(keys, rows_of(host_span(elements), 4));
-  }
-
-  KeyList asked;
-  bool is_down = false;
-  std::function<void()> after_fetch;
-  ChangeListener* listener = nullptr;
-
- private:
-  std::mutex mutex_;
-  std::map<std::int64_t, std::vector<std::byte>> rows_;
-};
-
-/// Row k of the source holds k, for k below 1000.
-struct Tiered {
-  explicit Tiered(const Mode& mode)
-      : table(small_config(mode), {.engine = mode.engine, .source = source}), session(table) {
-    source->put(key_range(0, 1000), values_of(key_range(0, 1000)));
-  }
-
-  TierStatus tiers() const { return *table.status().tiers; }
-
-  /// The keys that a lookup had to ask the source for.
-  KeyList asks(const KeyList& keys) {
-    source->asked.clear();
-    session.find(keys);
-    return source->asked;
-  }
-
-  std::shared_ptr<MapSource> source = std::make_shared<MapSource>();
-  Table table;
-  Session session;
-};
 
 ENGINE_CASE("each tier is asked once for what the one above it lacks") {
   Tiered rig(mode);

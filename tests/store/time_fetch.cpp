@@ -1,14 +1,18 @@
 // Usage: time-fetch URL
 // Writes the table `timing`, of 200,000 rows of 512 bytes, and prints how fast one thread fetches
-// random batches from it. docs/store.md gives the valkey-benchmark command for the same keys.
+// random batches from it. docs/store.md gives the valkey-benchmark command for the same keys. Then
+// it times a loop of lookups and a model that sleeps, with and without tickets.
 #include <algorithm>
 #include <chrono>
+#include <deque>
 #include <iostream>
 #include <numeric>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "hotrow/store/valkey_source.hpp"
+#include "hotrow/table.hpp"
 
 namespace hotrow {
 namespace {
@@ -31,6 +35,36 @@ double rows_per_second(RowSource& source, std::span<const std::int64_t> keys, Ro
   return static_cast<double>(fetched) / time.count();
 }
 
+/// The median time that a step spends in hotrow. Every key misses, and `depth` tickets are open
+/// while the model runs.
+double milliseconds_per_step(const store::StoreOptions& options, Span<const std::int64_t> keys,
+                             Rows rows, std::size_t depth) {
+  constexpr std::chrono::milliseconds kModel(3);
+  Context context = Table({.capacity = 4096, .row_size_in_bytes = kRowBytes},
+                          {.source = std::make_shared<store::ValkeySource>(options)})
+                        .make_context();
+  const std::size_t steps = keys.size / rows.count - depth;
+  const auto batch = [&](std::size_t step) { return keys.slice(step * rows.count, rows.count); };
+  std::deque<Ticket> open;
+  std::vector<std::chrono::duration<double, std::milli>> times;
+  for (std::size_t step = 0; step < steps; ++step) {
+    const auto start = std::chrono::steady_clock::now();
+    while (open.size() < depth) open.push_back(context.start(batch(step + open.size())));
+    const auto started = std::chrono::steady_clock::now();
+    std::this_thread::sleep_for(kModel);
+    const auto woken = std::chrono::steady_clock::now();
+    if (open.empty()) {
+      context.find(batch(step), rows);
+    } else {
+      context.commit_find(open.front(), rows);
+      open.pop_front();
+    }
+    times.emplace_back(started - start + (std::chrono::steady_clock::now() - woken));
+  }
+  std::ranges::sort(times);
+  return times[steps / 2].count();
+}
+
 void time_fetch(const char* url) {
   store::StoreOptions options = store::parse_store_url(url);
   options.table = "timing";
@@ -44,6 +78,11 @@ void time_fetch(const char* url) {
   for (const std::size_t batch : {64, 1024, 16384}) {
     std::cout << "batches of " << batch << ": "
               << rows_per_second(source, keys, rows.slice(0, batch)) / 1e6 << " M rows/s\n";
+  }
+  for (const std::size_t depth : {0, 1, 2, 8}) {
+    std::cout << "1024 misses and 3 ms of model, " << depth << " tickets: "
+              << milliseconds_per_step(options, host_span(keys), rows.slice(0, 1024), depth)
+              << " ms in hotrow\n";
   }
 }
 

@@ -17,6 +17,12 @@ ChangeLog::Read::~Read() {
   std::erase(log_.reads_, &since_start_);
 }
 
+Changes ChangeLog::Read::changes() const {
+  log_.poll();
+  const std::scoped_lock lock(log_.mutex_);
+  return since_start_;
+}
+
 void ChangeLog::Read::admit(const Use& insert) {
   const std::scoped_lock turn(log_.turn_);
   {
@@ -33,7 +39,7 @@ void ChangeLog::forget_parent() {
   std::ignore = watch_.release();  // Its destructor would wait for a thread that is not here.
   forked_ = true;
   everything_changed();
-  reads_.clear();  // They lie on the stacks of the parent's threads.
+  reads_.clear();  // They belong to the parent's threads.
 }
 
 void ChangeLog::poll() {

@@ -23,7 +23,8 @@ class ChangeLog final : public ChangeListener {
  public:
   using Use = std::function<void(const Changes&)>;
 
-  /// Spans an operation that may admit rows. It must start before that operation's `catch_up`.
+  /// Spans a ticket's fetch and its wait for the commit, or an operation that may admit rows. It
+  /// must start before that operation's `catch_up`.
   class Read {
    public:
     explicit Read(ChangeLog& log);
@@ -31,6 +32,8 @@ class ChangeLog final : public ChangeListener {
     Read& operator=(const Read&) = delete;
     ~Read();
 
+    /// What has changed since the start. Not after `admit`.
+    Changes changes() const;
     /// Calls `insert` once, with what it must leave out. Its work must finish before it returns.
     void admit(const Use& insert);
 

@@ -12,11 +12,12 @@ class TieredEngine final : public Engine {
       : setup_(setup),
         on_gpu_(kind == EngineKind::gpu),
         top_(std::move(top)),
-        lower_(setup, options) {}
+        lower_(setup, options),
+        prefetcher_(setup, on_gpu_, *top_, lower_) {}
 
   std::unique_ptr<EngineContext> make_context(Stream stream) override {
     return std::make_unique<TieredContext>(setup_, on_gpu_, top_->make_context(stream), lower_,
-                                           stream);
+                                           prefetcher_, stream);
   }
 
   TableStatus status() const override {
@@ -34,6 +35,7 @@ class TieredEngine final : public Engine {
   bool on_gpu_;
   std::unique_ptr<Engine> top_;
   LowerTiers lower_;
+  Prefetcher prefetcher_;
 };
 
 }  // namespace

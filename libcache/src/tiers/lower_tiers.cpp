@@ -40,7 +40,7 @@ std::shared_ptr<RowSource> source_for(const Config& config,
 
 }  // namespace
 
-std::size_t count_set_bits(HitMask mask) {
+std::size_t count_set_bits(Span<const std::uint64_t> mask) {
   std::size_t bits = 0;
   for (const std::uint64_t word : mask) bits += std::popcount(word);
   return bits;
@@ -71,10 +71,13 @@ void LowerTiers::call_source(std::span<const std::int64_t> written, Call call) {
   count(&TierStatus::source_writes, written.size());
 }
 
-void LowerTiers::fetch(std::span<const std::int64_t> keys, Rows rows, HitMask found) {
+void LowerTiers::fetch(std::span<const std::int64_t> keys, Rows rows, HitMask found,
+                       const std::function<void()>& ahead) {
   const std::size_t skipped = count_set_bits(found);
   if (skipped == keys.size()) return;
-  call_source({}, [&] { source_->fetch(keys, rows, found); });
+  if (ahead) ahead();
+  if (count_set_bits(found) != keys.size())
+    call_source({}, [&] { source_->fetch(keys, rows, found); });
   const std::size_t filled = count_set_bits(found);
   count(&TierStatus::source_hits, filled - skipped);
   count(&TierStatus::source_misses, keys.size() - filled);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -16,12 +17,15 @@ class LowerTiers {
   LowerTiers(const EngineSetup& setup, const TableOptions& options);
 
   ChangeLog& changes() { return changes_; }
+  /// For calls that are not to be counted.
+  RowSource& source() const { return *source_; }
   /// Empty without a host cache.
   std::optional<Context> make_host_context() const;
 
   /// Those of `RowSource`, counted. The writes also report their keys as changed, even if they
-  /// fail.
-  void fetch(std::span<const std::int64_t> keys, Rows rows, HitMask found);
+  /// fail. What `ahead` fills is not asked for, but counts as the source's.
+  void fetch(std::span<const std::int64_t> keys, Rows rows, HitMask found,
+             const std::function<void()>& ahead = nullptr);
   void write(std::span<const std::int64_t> keys, ConstRows rows);
   void accumulate(std::span<const std::int64_t> keys, ConstRows sums, Dtype dtype, HitMask found);
 
@@ -44,6 +48,10 @@ class LowerTiers {
   ChangeLog changes_;
 };
 
-std::size_t count_set_bits(HitMask mask);
+std::size_t count_set_bits(Span<const std::uint64_t> mask);
+
+inline MemorySpace engine_space(bool on_gpu) {
+  return on_gpu ? MemorySpace::device : MemorySpace::host;
+}
 
 }  // namespace hotrow::tiers

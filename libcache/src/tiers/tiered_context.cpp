@@ -15,19 +15,18 @@ namespace hotrow::tiers {
 
 using Use = gpu::Stager::Use;
 
-namespace {
-
-MemorySpace engine_space(bool on_gpu) { return on_gpu ? MemorySpace::device : MemorySpace::host; }
-
-}  // namespace
+void TieredContext::enter_device(std::optional<DeviceScope>& device) const {
+  if (!on_gpu_) return;
+  device.emplace(setup_.config.device_id);
+#if HOTROW_CUDA
+  require(!gpu::is_capturing(stream_),
+          "a table with a source waits for it, so its calls cannot be captured in a graph");
+#endif
+}
 
 TieredContext::Call::Call(TieredContext& context) : context_(context) {
   if (!context.on_gpu_) return;
-  device_.emplace(context.setup_.config.device_id);
-#if HOTROW_CUDA
-  require(!gpu::is_capturing(context.stream_),
-          "a table with a source waits for it, so its calls cannot be captured in a graph");
-#endif
+  context.enter_device(device_);
   // Other contexts are then never held up by this stream's earlier work.
   context.wait();
   context.to_engine_.begin(context.stream_, false);
@@ -41,10 +40,12 @@ void TieredContext::Call::finish() const {
 }
 
 TieredContext::TieredContext(const EngineSetup& setup, bool on_gpu,
-                             std::unique_ptr<EngineContext> top, LowerTiers& lower, Stream stream)
+                             std::unique_ptr<EngineContext> top, LowerTiers& lower,
+                             Prefetcher& prefetcher, Stream stream)
     : setup_(setup),
       on_gpu_(on_gpu),
       lower_(lower),
+      prefetcher_(prefetcher),
       stream_(stream),
       host_(lower.make_host_context()),
       // The other engines get no buffers in device memory, so nothing is staged for them.
@@ -105,12 +106,14 @@ void TieredContext::list_keys(Indices keys, HitMask skipped) {
   found_.assign(mask_words(distinct_.size()), 0);
 }
 
-ConstRows TieredContext::fetch_distinct() {
+ConstRows TieredContext::fetch_distinct(Prefetcher::Fetch* ahead) {
   const std::span<const std::int64_t> keys = distinct_.keys();
   const Rows rows = fetched_.rows(keys.size(), row_bytes());
   if (host_) host_->find(host_span(keys), rows, host_span(found_));
   in_host_ = found_;
-  lower_.fetch(keys, rows, host_span(found_));
+  lower_.fetch(keys, rows, host_span(found_), [&] {
+    if (ahead != nullptr) ahead->take(keys, rows, host_span(found_));
+  });
   if (!on_gpu_) return rows;
   const Rows uploaded = uploaded_.rows(rows.count, row_bytes());
   hotrow::copy(rows, uploaded, stream_);
@@ -172,7 +175,20 @@ void TieredContext::pool(const GatheredBags& bags) {
 #endif
 }
 
-void TieredContext::lookup(const Lookup& lookup) {
+std::unique_ptr<EngineTicket> TieredContext::start(const Keys& keys) {
+  std::optional<DeviceScope> device;
+  enter_device(device);
+  return prefetcher_.start(keys.indices, stream_);
+}
+
+void TieredContext::commit(const Lookup& lookup, EngineTicket& ticket) {
+  auto& ahead = dynamic_cast<Prefetcher::Fetch&>(ticket);
+  look_up(lookup, &ahead);
+  ahead.release();
+  ticket.fault = take_fault();
+}
+
+void TieredContext::look_up(const Lookup& lookup, Prefetcher::Fetch* ahead) {
   const Call call(*this);
   ChangeLog::Read read(lower_.changes());
   catch_up();
@@ -195,7 +211,7 @@ void TieredContext::lookup(const Lookup& lookup) {
   const HitMask hits = find_in_top(staged.keys.indices, rows, lookup.hits);
 
   list_keys(keys, hits);
-  const ConstRows fetched = fetch_distinct();
+  const ConstRows fetched = fetch_distinct(ahead);
   if (setup_.config.count_misses) {
     fetched_rows_ += fetched.count;
     lower_.fetched_rows += fetched.count;

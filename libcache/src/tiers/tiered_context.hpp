@@ -11,6 +11,7 @@
 #include "tiers/assemble.hpp"
 #include "tiers/distinct_keys.hpp"
 #include "tiers/lower_tiers.hpp"
+#include "tiers/prefetcher.hpp"
 
 namespace hotrow::tiers {
 
@@ -19,9 +20,11 @@ namespace hotrow::tiers {
 class TieredContext final : public EngineContext {
  public:
   TieredContext(const EngineSetup& setup, bool on_gpu, std::unique_ptr<EngineContext> top,
-                LowerTiers& lower, Stream stream);
+                LowerTiers& lower, Prefetcher& prefetcher, Stream stream);
 
-  void lookup(const Lookup& lookup) override;
+  void lookup(const Lookup& lookup) override { look_up(lookup, nullptr); }
+  std::unique_ptr<EngineTicket> start(const Keys& keys) override;
+  void commit(const Lookup& lookup, EngineTicket& ticket) override;
   void write(const Write& write) override;
   void clear() override;
   void refresh() override { clear(); }
@@ -48,6 +51,9 @@ class TieredContext final : public EngineContext {
   };
 
   std::size_t row_bytes() const { return setup_.config.row_size_in_bytes; }
+  /// Makes the GPU current, if there is one, and refuses a capture.
+  void enter_device(std::optional<DeviceScope>& device) const;
+  void look_up(const Lookup& lookup, Prefetcher::Fetch* ahead);
   void catch_up();
   void report(const Fault& fault);
   void report_absent(OperationKind kind, Indices keys, std::size_t first_position);
@@ -56,7 +62,7 @@ class TieredContext final : public EngineContext {
   /// Fills `distinct_` and `moves_` with the keys that are neither padding nor set in `skipped`.
   void list_keys(Indices keys, HitMask skipped);
   /// Returns the rows of `distinct_`, in the top engine's memory, and fills `found_`.
-  ConstRows fetch_distinct();
+  ConstRows fetch_distinct(Prefetcher::Fetch* ahead = nullptr);
   void admit(ChangeLog::Read& read, ConstRows rows, bool follow_heuristic);
 
   /// Returns which keys the top cache had, in memory that the host can read.
@@ -71,6 +77,7 @@ class TieredContext final : public EngineContext {
   const EngineSetup& setup_;
   bool on_gpu_;
   LowerTiers& lower_;
+  Prefetcher& prefetcher_;
   Stream stream_;
   std::optional<Context> host_;
   Fault fault_;
