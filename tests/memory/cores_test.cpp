@@ -45,6 +45,21 @@ TEST_CASE_FIXTURE(FakeRoot, "a cgroup v1 quota is found where a container mounts
   CHECK(cgroup_cpu_quota(path) == 3.0);
 }
 
+TEST_CASE_FIXTURE(FakeRoot, "the memory limit is the tightest of the machine and the cgroups") {
+  const auto limit_with = [&](const std::string& file, const std::string& text) {
+    write(file, text);
+    return memory_limit(path);
+  };
+  const std::size_t machine = limit_with("proc/self/cgroup", "4:memory:/docker/1f\n0::/pod/server");
+  CHECK(machine > 1 << 20);
+  CHECK(limit_with("sys/fs/cgroup/pod/server/memory.max", "max") == machine);
+  CHECK(limit_with("sys/fs/cgroup/other/memory.max", "1") == machine);
+  CHECK(limit_with("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712") == machine);
+  CHECK(limit_with("sys/fs/cgroup/pod/memory.max", "9000") == 9000);
+  CHECK(limit_with("sys/fs/cgroup/pod/server/memory.high", "8000") == 8000);
+  CHECK(limit_with("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000") == 7000);
+}
+
 TEST_CASE("usable cores follow the affinity") {
   int cores = 0;
   std::thread([&] {

@@ -6,7 +6,6 @@
 #include "hostsim/replay/seeded_rows.hpp"
 #include "store/tiered_rig.hpp"
 #include "support/child.hpp"
-#include "tiers/memory_limit.hpp"
 
 namespace hotrow::test {
 namespace {
@@ -212,23 +211,6 @@ TEST_CASE("a child of fork() watches a user's source anew") {
            rig.asks({1}).empty();
   }));
   CHECK(rig.asks({1}).empty());
-}
-
-TEST_CASE("the memory behind the default host cache is the tightest limit of the cgroups") {
-  const TemporaryFolder root;
-  const auto limit_with = [&](const std::string& file, const std::string& text) {
-    std::filesystem::create_directories(std::filesystem::path(root.path(file)).parent_path());
-    root.write(file, text + '\n');
-    return tiers::memory_limit(root.path(""));
-  };
-  const std::size_t machine = limit_with("proc/self/cgroup", "4:memory:/docker/1f\n0::/pod/server");
-  CHECK(machine > 1 << 20);
-  CHECK(limit_with("sys/fs/cgroup/pod/server/memory.max", "max") == machine);
-  CHECK(limit_with("sys/fs/cgroup/other/memory.max", "1") == machine);
-  CHECK(limit_with("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712") == machine);
-  CHECK(limit_with("sys/fs/cgroup/pod/memory.max", "9000") == 9000);
-  CHECK(limit_with("sys/fs/cgroup/pod/server/memory.high", "8000") == 8000);
-  CHECK(limit_with("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000") == 7000);
 }
 
 TEST_CASE("options that do not go with a source are refused") {

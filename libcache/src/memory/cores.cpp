@@ -1,6 +1,7 @@
 #include "hotrow/memory/cores.hpp"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -25,10 +26,10 @@ std::optional<double> quota_of(const std::filesystem::path& group) {
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
 
-}  // namespace
-
-std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root) {
-  std::optional<double> tightest;
+/// The folders of the process's groups (v1 or v2) for a controller, and of their ancestors.
+std::vector<std::filesystem::path> cgroups_of(const std::string& controller,
+                                              const std::filesystem::path& root) {
+  std::vector<std::filesystem::path> groups;
   std::ifstream memberships(root / "proc/self/cgroup");
   std::string hierarchy;
   std::string controllers;
@@ -36,13 +37,34 @@ std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root) {
   while (std::getline(memberships, hierarchy, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, name)) {
     const bool unified = controllers.empty();
-    if (!unified && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const auto mount = root / (unified ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
-    // A container often mounts its own group as the root, which the walk upwards also reaches.
-    for (auto group = std::filesystem::path(name).relative_path();; group = group.parent_path()) {
-      const auto quota = quota_of(mount / group);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-      if (group.empty()) break;
+    if (!unified && (',' + controllers + ',').find(',' + controller + ',') == std::string::npos)
+      continue;
+    // A container often mounts its own group as the root.
+    std::filesystem::path group = root / "sys/fs/cgroup" / (unified ? "" : controller);
+    groups.push_back(group);
+    for (const auto& part : std::filesystem::path(name).relative_path())
+      groups.push_back(group /= part);
+  }
+  return groups;
+}
+
+}  // namespace
+
+std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root) {
+  std::optional<double> tightest;
+  for (const std::filesystem::path& group : cgroups_of("cpu", root)) {
+    const auto quota = quota_of(group);
+    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+  }
+  return tightest;
+}
+
+std::size_t memory_limit(const std::filesystem::path& root) {
+  std::size_t tightest = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const std::filesystem::path& group : cgroups_of("memory", root)) {
+    for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      std::size_t bytes = 0;
+      if (std::ifstream(group / file) >> bytes) tightest = std::min(tightest, bytes);
     }
   }
   return tightest;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "tiers/memory_limit.hpp"
+#include "hotrow/memory/cores.hpp"
 
 namespace hotrow::tiers {
 namespace {

@@ -50,6 +50,10 @@ class LowerTiers {
 
 std::size_t count_set_bits(Span<const std::uint64_t> mask);
 
+inline void clear_mask_bit(HitMask mask, std::size_t key) {
+  mask[key / 64] &= ~(std::uint64_t{1} << (key % 64));
+}
+
 inline MemorySpace engine_space(bool on_gpu) {
   return on_gpu ? MemorySpace::device : MemorySpace::host;
 }

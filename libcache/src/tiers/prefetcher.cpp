@@ -47,7 +47,7 @@ void Prefetcher::Fetch::take(std::span<const std::int64_t> keys, Rows rows, HitM
   if (changes.everything) return;
   for (const std::int64_t key : changes.keys) {
     const std::uint32_t row = job_->distinct.find(key);
-    if (row != DistinctKeys::kAbsent) job_->fetched[row / 64] &= ~(std::uint64_t{1} << (row % 64));
+    if (row != DistinctKeys::kAbsent) clear_mask_bit(host_span(job_->fetched), row);
   }
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (mask_bit(found.data, i)) continue;

@@ -52,10 +52,8 @@ TieredContext::TieredContext(const EngineSetup& setup, bool on_gpu,
       to_engine_(engine_space(!on_gpu), MemorySpace::device, setup.allocator),
       to_host_(MemorySpace::device, MemorySpace::pinned, setup.allocator),
       mask_(engine_space(on_gpu), setup.allocator),
-      gathered_(engine_space(on_gpu), setup.allocator),
       fetched_(on_gpu ? MemorySpace::pinned : MemorySpace::host, setup.allocator),
-      uploaded_(MemorySpace::device, setup.allocator),
-      run_sums_(MemorySpace::device, setup.allocator),
+      staging_(setup, on_gpu, stream),
       top_(std::move(top)) {}
 
 void TieredContext::catch_up() {
@@ -88,13 +86,6 @@ void TieredContext::report_absent(OperationKind kind, Indices keys, std::size_t 
   report({Fault::Kind::key_not_in_source, first_position + absent->to, keys[absent->to], kind});
 }
 
-bool TieredContext::check_offsets(Indices offsets, std::size_t key_count) {
-  const std::size_t broken = cpu::first_broken_offset(offsets, key_count);
-  if (broken != offsets.size)
-    report({Fault::Kind::broken_offsets, broken, offsets[broken], OperationKind::find_and_pool});
-  return broken == offsets.size;
-}
-
 void TieredContext::list_keys(Indices keys, HitMask skipped) {
   moves_.clear();
   for (std::uint32_t position = 0; position < keys.size; ++position) {
@@ -106,21 +97,23 @@ void TieredContext::list_keys(Indices keys, HitMask skipped) {
   found_.assign(mask_words(distinct_.size()), 0);
 }
 
-ConstRows TieredContext::fetch_distinct(Prefetcher::Fetch* ahead) {
+void TieredContext::fetch_distinct(ChangeLog::Read& read, bool follow_heuristic,
+                                   std::size_t first_row, Prefetcher::Fetch* ahead) {
   const std::span<const std::int64_t> keys = distinct_.keys();
-  const Rows rows = fetched_.rows(keys.size(), row_bytes());
+  if (keys.empty()) return;
+  const Rows staged = staging_.rows(first_row + keys.size()).slice(first_row, keys.size());
+  const Rows rows = on_gpu_ ? fetched_.rows(keys.size(), row_bytes()) : staged;
   if (host_) host_->find(host_span(keys), rows, host_span(found_));
   in_host_ = found_;
   lower_.fetch(keys, rows, host_span(found_), [&] {
     if (ahead != nullptr) ahead->take(keys, rows, host_span(found_));
   });
-  if (!on_gpu_) return rows;
-  const Rows uploaded = uploaded_.rows(rows.count, row_bytes());
-  hotrow::copy(rows, uploaded, stream_);
-  return uploaded;
+  if (on_gpu_) hotrow::copy(rows, staged, stream_);
+  admit(read, staged, rows, follow_heuristic);
 }
 
-void TieredContext::admit(ChangeLog::Read& read, ConstRows rows, bool follow_heuristic) {
+void TieredContext::admit(ChangeLog::Read& read, ConstRows rows, ConstRows on_host,
+                          bool follow_heuristic) {
   const std::int64_t padding = setup_.config.invalid_key;
   const std::size_t cap = follow_heuristic ? lower_.max_admissions.load() : 0;
   const std::size_t count = cap == 0 ? rows.count : std::min(cap, rows.count);
@@ -140,7 +133,7 @@ void TieredContext::admit(ChangeLog::Read& read, ConstRows rows, bool follow_heu
     for (std::size_t i = 0; i < count; ++i) {
       if (mask_bit(in_host_.data(), i)) offered_[i] = padding;
     }
-    host_->insert(host_span(offered_), fetched_.rows(count, row_bytes()), options);
+    host_->insert(host_span(offered_), on_host.slice(0, count), options);
   });
 }
 
@@ -158,21 +151,36 @@ HitMask TieredContext::find_in_top(Indices keys, Rows rows, HitMask on_entry) {
   return hits;
 }
 
-void TieredContext::scatter(ConstRows fetched, Rows output) {
-  if (!on_gpu_) return scatter_on_host(fetched, host_span(moves_), output);
-#if HOTROW_CUDA
-  ConstRows moves = rows_of(host_span(moves_), 1);
-  to_engine_.stage(moves);
-  scatter_on_gpu(fetched, device_span(reinterpret_cast<const Move*>(moves.data), moves.count),
-                 output, stream_);
-#endif
+void TieredContext::fill_misses(Rows output, bool zeroes_absent) {
+  if (moves_.empty()) return;
+  staged_rows_.assign(output.count, StagingTable::kZeros);
+  left_alone_.assign(mask_words(output.count), ~std::uint64_t{0});
+  for (const Move& move : moves_) {
+    const bool is_found = mask_bit(found_.data(), move.from);
+    if (is_found) staged_rows_[move.to] = static_cast<std::int32_t>(move.from);
+    if (is_found || zeroes_absent) clear_mask_bit(host_span(left_alone_), move.to);
+  }
+  staging_.context().find(host_span(staged_rows_), output, host_span(left_alone_));
 }
 
-void TieredContext::pool(const GatheredBags& bags) {
-  if (!on_gpu_) return pool_on_host(bags);
-#if HOTROW_CUDA
-  pool_on_gpu(bags, run_sums_.values<steps::Sum>(bags.run_sums()).data, stream_);
-#endif
+// The top cache's hits are staged at their positions, and the fetched rows after those.
+void TieredContext::pool(const Lookup& lookup, Indices keys) {
+  staged_rows_.resize(keys.size);
+  for (std::size_t i = 0; i < keys.size; ++i) {
+    const bool is_padding = keys[i] == setup_.config.invalid_key;
+    staged_rows_[i] = is_padding ? StagingTable::kPadding : static_cast<std::int32_t>(i);
+  }
+  for (const Move& move : moves_) {
+    staged_rows_[move.to] = mask_bit(found_.data(), move.from)
+                                ? static_cast<std::int32_t>(keys.size + move.from)
+                                : StagingTable::kZeros;
+  }
+  staging_.context().find_and_pool(host_span(staged_rows_), lookup.pooling, lookup.output);
+  try {
+    staging_.context().wait();
+  } catch (const DataError& broken_offsets) {
+    report(broken_offsets);
+  }
 }
 
 std::unique_ptr<EngineTicket> TieredContext::start(const Keys& keys) {
@@ -199,42 +207,30 @@ void TieredContext::look_up(const Lookup& lookup, Prefetcher::Fetch* ahead) {
 
   const bool has_mask = !lookup.hits.empty();
   Indices keys = lookup.keys.indices;
-  Indices offsets = lookup.pooling.offsets;
   to_host_.stage(keys);
-  to_host_.stage(offsets);
-  Lookup staged = lookup;
-  to_engine_.stage(staged.keys.indices);
-  to_engine_.stage(staged.output, has_mask ? Use::both : Use::written);
-  to_engine_.stage(staged.pooling.offsets);
-  to_engine_.stage(staged.pooling.weights);
-  const Rows rows = lookup.pools() ? gathered_.rows(keys.size, row_bytes()) : staged.output;
-  const HitMask hits = find_in_top(staged.keys.indices, rows, lookup.hits);
+  Rows rows = lookup.output;
+  if (lookup.pools()) {
+    rows = staging_.rows(2 * keys.size).slice(0, keys.size);
+  } else {
+    to_engine_.stage(rows, has_mask ? Use::both : Use::written);
+  }
+  const HitMask hits = find_in_top(lookup.keys.indices, rows, lookup.hits);
 
   list_keys(keys, hits);
-  const ConstRows fetched = fetch_distinct(ahead);
+  fetch_distinct(read, true, lookup.pools() ? keys.size : 0, ahead);
   if (setup_.config.count_misses) {
-    fetched_rows_ += fetched.count;
-    lower_.fetched_rows += fetched.count;
+    fetched_rows_ += distinct_.size();
+    lower_.fetched_rows += distinct_.size();
   }
-  if (fetched.count != 0) admit(read, fetched, true);
 
-  const bool sound = check_offsets(offsets, keys.size);
-  if (!has_mask) report_absent(lookup.kind, keys, 0);
-  for (Move& move : moves_) {
-    if (mask_bit(found_.data(), move.from)) {
-      set_mask_bit(hits, move.to);
-    } else {
-      move.from = Move::kZeros;
-    }
-  }
+  lookup.pools() ? pool(lookup, keys) : fill_misses(rows, !has_mask);
   if (has_mask) {
-    std::erase_if(moves_, [](const Move& move) { return move.from == Move::kZeros; });
+    for (const Move& move : moves_) {
+      if (mask_bit(found_.data(), move.from)) set_mask_bit(hits, move.to);
+    }
     copy_mask(hits, lookup.hits);
-  }
-  scatter(fetched, rows);
-  if (lookup.pools()) {
-    pool({rows, steps::row_format(setup_.config.value_dtype, row_bytes()), staged.keys.indices,
-          setup_.config.invalid_key, staged.pooling, sound, staged.output});
+  } else {
+    report_absent(lookup.kind, keys, 0);
   }
   call.finish();
 }
@@ -280,7 +276,7 @@ void TieredContext::write(const Write& write) {
   if (write.kind == OperationKind::insert_from_uvm) {
     ChangeLog::Read read(lower_.changes());
     catch_up();
-    admit(read, fetch_distinct(), write.options.follow_heuristic);
+    fetch_distinct(read, write.options.follow_heuristic);
     report_absent(write.kind, keys, write.first_position);
   } else if (write.kind == OperationKind::update_accumulate) {
     accumulate(rows, write.delta_dtype);
@@ -360,6 +356,7 @@ Fault TieredContext::take_fault() { return std::exchange(fault_, {}); }
 
 void TieredContext::set_stream(Stream stream) {
   top_->set_stream(stream);
+  staging_.set_stream(stream);
   stream_ = stream;
 }
 

@@ -8,10 +8,10 @@
 #include "gpu/stager.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/memory/row_buffer.hpp"
-#include "tiers/assemble.hpp"
 #include "tiers/distinct_keys.hpp"
 #include "tiers/lower_tiers.hpp"
 #include "tiers/prefetcher.hpp"
+#include "tiers/staging_table.hpp"
 
 namespace hotrow::tiers {
 
@@ -39,6 +39,12 @@ class TieredContext final : public EngineContext {
   void set_stream(Stream stream) override;
 
  private:
+  /// The key at position `to` of a batch is number `from` of `distinct_`.
+  struct Move {
+    std::uint32_t from;
+    std::uint32_t to;
+  };
+
   /// One operation's hold on the device and the stagers.
   class Call {
    public:
@@ -57,19 +63,22 @@ class TieredContext final : public EngineContext {
   void catch_up();
   void report(const Fault& fault);
   void report_absent(OperationKind kind, Indices keys, std::size_t first_position);
-  bool check_offsets(Indices offsets, std::size_t key_count);
 
   /// Fills `distinct_` and `moves_` with the keys that are neither padding nor set in `skipped`.
   void list_keys(Indices keys, HitMask skipped);
-  /// Returns the rows of `distinct_`, in the top engine's memory, and fills `found_`.
-  ConstRows fetch_distinct(Prefetcher::Fetch* ahead = nullptr);
-  void admit(ChangeLog::Read& read, ConstRows rows, bool follow_heuristic);
+  /// Puts the rows of `distinct_` in `staging_` from `first_row` on, fills `found_`, and offers the
+  /// rows to the caches.
+  void fetch_distinct(ChangeLog::Read& read, bool follow_heuristic, std::size_t first_row = 0,
+                      Prefetcher::Fetch* ahead = nullptr);
+  /// `rows` are in the top engine's memory, and `on_host` are the same.
+  void admit(ChangeLog::Read& read, ConstRows rows, ConstRows on_host, bool follow_heuristic);
 
   /// Returns which keys the top cache had, in memory that the host can read.
   HitMask find_in_top(Indices keys, Rows rows, HitMask on_entry);
   void copy_mask(HitMask from, HitMask to) const;
-  void scatter(ConstRows fetched, Rows output);
-  void pool(const GatheredBags& bags);
+  /// These two write a lookup's output from `staging_`.
+  void fill_misses(Rows output, bool zeroes_absent);
+  void pool(const Lookup& lookup, Indices keys);
 
   void update(ConstRows rows);
   void accumulate(ConstRows deltas, Dtype delta_dtype);
@@ -89,14 +98,15 @@ class TieredContext final : public EngineContext {
   std::vector<std::uint64_t> in_host_;
   std::vector<std::uint64_t> found_;
   std::vector<std::int64_t> offered_;
+  /// The keys and the mask of a lookup in `staging_`.
+  std::vector<std::int32_t> staged_rows_;
+  std::vector<std::uint64_t> left_alone_;
 
   gpu::Stager to_engine_;
   gpu::Stager to_host_;
   RowBuffer mask_;
-  RowBuffer gathered_;
   RowBuffer fetched_;
-  RowBuffer uploaded_;
-  RowBuffer run_sums_;
+  StagingTable staging_;
   /// Last, so that the stream's work ends before the buffers do.
   std::unique_ptr<EngineContext> top_;
 };

@@ -19,4 +19,7 @@ void share_among_cores(std::size_t count, std::size_t least_share,
 /// `proc` and `sys` are looked for under `root`.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root = "/");
 
+/// The machine's memory in bytes or, if less, the tightest limit of those cgroups.
+std::size_t memory_limit(const std::filesystem::path& root = "/");
+
 }  // namespace hotrow
