@@ -19,7 +19,7 @@
 namespace hotrow::cli {
 namespace {
 
-constexpr std::array<std::string_view, 2> kTargets{"cache", "map"};
+constexpr std::array<std::string_view, 3> kTargets{"cache", "tiers", "map"};
 constexpr std::uint64_t kMostJobs = 256;
 constexpr std::uint64_t kLongestTimeout = 1'000'000;
 
@@ -40,7 +40,7 @@ void fuzz_the_maps(const FuzzOptions& options, Report& report, Report& failures)
   report["cases"] = options.cases;
 }
 
-void fuzz_the_cache(const CommandLine& line, FuzzOptions options, Report& report,
+void fuzz_the_cache(const CommandLine& line, FuzzOptions options, bool with_tiers, Report& report,
                     Report& failures) {
   const std::uint64_t jobs = line.has("jobs") ? line.integer("jobs") : usable_cores();
   require(jobs >= 1 && jobs <= kMostJobs, "--jobs must be from 1 to ", kMostJobs);
@@ -54,17 +54,20 @@ void fuzz_the_cache(const CommandLine& line, FuzzOptions options, Report& report
     std::_Exit(kMismatch);
   };
   if (line.has("config")) {
+    require(!with_tiers, "--target tiers takes no --config");
     options.override_config = [&](Config& config) { config = config_option(line, config); };
   }
 
-  const FuzzResult result = fuzz_cache(options);
+  const FuzzResult result = with_tiers ? fuzz_tiers(options) : fuzz_cache(options);
   const std::filesystem::path folder = line.text("out");
   for (const FuzzFailure& failure : result.failures) {
     const std::uint64_t seed = failure.fuzz_case.seed;
+    failures.push_back({{"seed", seed}, {"message", failure.mismatch.message}});
+    if (with_tiers) continue;
     const std::string path = folder / concat("seed-", seed, kFuzzCaseSuffix);
     std::filesystem::create_directories(folder);
     save_fuzz_case(path, failure);
-    failures.push_back({{"seed", seed}, {"message", failure.mismatch.message}, {"file", path}});
+    failures.back()["file"] = path;
   }
   report["cases"] = result.cases;
   report["steps"] = result.steps;
@@ -76,11 +79,11 @@ void fuzz_the_cache(const CommandLine& line, FuzzOptions options, Report& report
 int fuzz_command(CommandLine& line) {
   line.option("seed", "S", "The first case's seed; each further case takes the next", "0");
   line.option("cases", "N", "How many cases to run", "1000");
-  line.option("target", "NAME", "cache or map", "cache");
+  line.option("target", "NAME", "cache, tiers (a table with a source) or map", "cache");
   line.option("engine", "NAME", "auto, gpu, cpu or reference", "auto");
-  line.option("jobs", "N", "Cache cases to run at once; by default one for each core");
-  line.option("max-failures", "N", "Start no more cache cases after this many have failed", "3");
-  line.option("timeout", "SECONDS", "Give up if one cache case runs for longer", "60");
+  line.option("jobs", "N", "Cache or tiers cases to run at once; by default one for each core");
+  line.option("max-failures", "N", "Start no more such cases after this many have failed", "3");
+  line.option("timeout", "SECONDS", "Give up if one such case runs for longer", "60");
   line.option("out", "FOLDER", "Where shrunk failures are saved", "fuzz-failures");
   add_config_option(line);
   line.parse();
@@ -102,7 +105,7 @@ int fuzz_command(CommandLine& line) {
     if (target == "map") {
       fuzz_the_maps(options, report, failures);
     } else {
-      fuzz_the_cache(line, options, report, failures);
+      fuzz_the_cache(line, options, target == "tiers", report, failures);
     }
   }
   report["mismatches"] = failures.size();

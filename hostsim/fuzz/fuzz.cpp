@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "hostsim/fuzz/recycling_allocator.hpp"
+#include "hostsim/fuzz/tiers_case.hpp"
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow {
@@ -13,9 +14,15 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+/// How a seed's case is run, and how its mismatch becomes a failure to report.
+struct CaseKind {
+  std::function<CaseOutcome(std::uint64_t seed, const FuzzTarget&)> run;
+  std::function<FuzzFailure(std::uint64_t seed, const Mismatch&, const FuzzTarget&)> failure;
+};
+
 class Campaign {
  public:
-  explicit Campaign(const FuzzOptions& options) : options_(options) {}
+  Campaign(const FuzzOptions& options, const CaseKind& kind) : options_(options), kind_(kind) {}
 
   void work() {
     const auto allocator = std::make_shared<RecyclingAllocator>();
@@ -23,15 +30,13 @@ class Campaign {
     if (!target.allocator) target.allocator = allocator;
     while (const auto seed = take_seed()) {
       try {
-        FuzzCase fuzz_case = generate_fuzz_case(*seed, options_.override_config);
-        std::optional<Mismatch> mismatch = run(fuzz_case, target);
-        if (!mismatch && allocator->bytes_in_use() != 0) {
-          mismatch = {fuzz_case.steps.size(),
-                      concat(allocator->bytes_in_use(), " bytes were never freed")};
+        CaseOutcome outcome = run(*seed, target);
+        if (!outcome.mismatch && allocator->bytes_in_use() != 0) {
+          outcome.mismatch = {outcome.steps,
+                              concat(allocator->bytes_in_use(), " bytes were never freed")};
         }
-        if (count(fuzz_case, mismatch.has_value())) {
-          add_failure(shrink({std::move(fuzz_case), *mismatch}, target));
-        }
+        count(*seed, outcome);
+        if (outcome.mismatch) add_failure(kind_.failure(*seed, *outcome.mismatch, target));
       } catch (const std::exception& error) {
         const std::scoped_lock lock(mutex_);
         aborted_ = true;
@@ -55,11 +60,11 @@ class Campaign {
   }
 
  private:
-  static std::optional<Mismatch> run(const FuzzCase& fuzz_case, const FuzzTarget& target) {
+  CaseOutcome run(std::uint64_t seed, const FuzzTarget& target) const {
     try {
-      return run_fuzz_case(fuzz_case, target);
+      return kind_.run(seed, target);
     } catch (const GpuError& error) {
-      return Mismatch{0, concat("making the table: ", error.what())};
+      return {.mismatch = Mismatch{0, concat("making the table: ", error.what())}};
     }
   }
 
@@ -72,15 +77,13 @@ class Campaign {
     return seed;
   }
 
-  /// Returns whether the case is to be reported.
-  bool count(const FuzzCase& fuzz_case, bool failed) {
+  void count(std::uint64_t seed, const CaseOutcome& outcome) {
     const std::scoped_lock lock(mutex_);
     ++result_.cases;
-    result_.steps += fuzz_case.steps.size();
-    for (const FuzzStep& planned : fuzz_case.steps) result_.keys += planned.step.keys.size();
-    if (!failed) running_.erase(fuzz_case.seed);
-    failed_ += failed ? 1 : 0;
-    return failed;
+    result_.steps += outcome.steps;
+    result_.keys += outcome.keys;
+    if (!outcome.mismatch) running_.erase(seed);
+    failed_ += outcome.mismatch ? 1 : 0;
   }
 
   void add_failure(FuzzFailure failure) {
@@ -90,6 +93,7 @@ class Campaign {
   }
 
   const FuzzOptions& options_;
+  const CaseKind& kind_;
   std::mutex mutex_;
   std::uint64_t started_ = 0;
   std::size_t failed_ = 0;
@@ -98,11 +102,9 @@ class Campaign {
   FuzzResult result_;
 };
 
-}  // namespace
-
-FuzzResult fuzz_cache(const FuzzOptions& options) {
+FuzzResult run_campaign(const FuzzOptions& options, const CaseKind& kind) {
   if (options.target.engine == EngineKind::gpu) require_gpu(0);
-  Campaign campaign(options);
+  Campaign campaign(options, kind);
   std::vector<std::future<void>> workers(options.jobs);
   for (auto& worker : workers) worker = std::async(std::launch::async, [&] { campaign.work(); });
   for (auto& worker : workers) {
@@ -111,6 +113,29 @@ FuzzResult fuzz_cache(const FuzzOptions& options) {
     worker.get();
   }
   return std::move(campaign).result();
+}
+
+}  // namespace
+
+FuzzResult fuzz_cache(const FuzzOptions& options) {
+  const auto run = [&](std::uint64_t seed, const FuzzTarget& target) {
+    const FuzzCase fuzz_case = generate_fuzz_case(seed, options.override_config);
+    CaseOutcome outcome{.steps = fuzz_case.steps.size(),
+                        .mismatch = run_fuzz_case(fuzz_case, target)};
+    for (const FuzzStep& planned : fuzz_case.steps) outcome.keys += planned.step.keys.size();
+    return outcome;
+  };
+  const auto shrunk = [&](std::uint64_t seed, const Mismatch& mismatch, const FuzzTarget& target) {
+    return shrink({generate_fuzz_case(seed, options.override_config), mismatch}, target);
+  };
+  return run_campaign(options, {run, shrunk});
+}
+
+FuzzResult fuzz_tiers(const FuzzOptions& options) {
+  const auto by_seed = [](std::uint64_t seed, const Mismatch& mismatch, const FuzzTarget&) {
+    return FuzzFailure{{.seed = seed}, mismatch};
+  };
+  return run_campaign(options, {run_tiers_case, by_seed});
 }
 
 }  // namespace hotrow

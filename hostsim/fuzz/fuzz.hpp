@@ -64,6 +64,9 @@ struct FuzzResult {
 
 /// Runs the cases `first_seed`, `first_seed + 1` and so on.
 FuzzResult fuzz_cache(const FuzzOptions& options);
+/// Likewise for tables with a source, without `override_config`. A failure's case has only its
+/// seed.
+FuzzResult fuzz_tiers(const FuzzOptions& options);
 
 /// A case as a versioned JSON file. Whether a file is one is told by its name.
 inline constexpr std::string_view kFuzzCaseSuffix = ".fuzz.json";

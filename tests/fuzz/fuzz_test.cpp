@@ -51,6 +51,41 @@ TEST_CASE("large: the gpu engine matches the reference on many seeds" *
   check_seeds({EngineKind::gpu}, 500, usable_cores());
 }
 
+void check_tiers(EngineKind engine, std::uint64_t cases) {
+  const FuzzResult result = fuzz_tiers({.target = {engine}, .cases = cases, .jobs = 2});
+  for (const FuzzFailure& failure : result.failures) {
+    FAIL_CHECK("hotrow fuzz --target tiers --engine " << name_of(engine) << " --cases 1 --seed "
+                                                      << failure.fuzz_case.seed << "\n"
+                                                      << failure.mismatch.message);
+  }
+  CHECK(result.cases == cases);
+}
+
+TEST_CASE("a table with a source gives the last writes, with and without tickets") {
+  check_tiers(EngineKind::cpu, 200);
+}
+
+TEST_CASE("a gpu table with a source gives the last writes" * doctest::test_suite("gpu")) {
+  check_tiers(EngineKind::gpu, 20);
+}
+
+TEST_CASE("tiers that give a wrong row, or do not erase, are found") {
+  const auto message_of = [](const Sabotage& sabotage) {
+    const FuzzResult result =
+        fuzz_tiers({.target = {EngineKind::cpu, sabotaged(sabotage)}, .cases = 20});
+    return result.failures.at(0).mismatch.message;
+  };
+  const auto spoil = [](EngineContext& right, const Lookup& lookup) {
+    right.lookup(lookup);
+    if (lookup.output.count != 0) *lookup.output.data ^= std::byte{1};
+  };
+  const auto keep = [](EngineContext& right, const Write& write) {
+    if (write.kind != OperationKind::erase) right.write(write);
+  };
+  CHECK(message_of({.lookup = spoil}).c_str() == doctest::Contains("last writes"));
+  CHECK(message_of({.write = keep}).c_str() == doctest::Contains("the reference has"));
+}
+
 TEST_CASE("the seeds reach every setting and operation") {
   std::map<std::string, std::set<std::int64_t>> seen;
   const auto note = [&](const char* what, auto value) {
@@ -144,8 +179,8 @@ TEST_CASE("a damaged case is refused with its cause") {
   check_edit("}]\n}", "", "parse error");
 }
 
-TEST_CASE("hotrow fuzz reports on both targets and refuses bad options") {
-  for (const char* target : {"cache", "map"}) {
+TEST_CASE("hotrow fuzz reports on each target and refuses bad options") {
+  for (const char* target : {"cache", "tiers", "map"}) {
     const auto report =
         report_of({"fuzz", "--seed", "5", "--cases", "7", "--target", target, "--engine", "cpu"});
     CHECK(report["engine"] == "cpu");
@@ -156,6 +191,7 @@ TEST_CASE("hotrow fuzz reports on both targets and refuses bad options") {
   check_bad_input({"fuzz", "--config", folder.write("odd.yaml", "row_size_in_bytes: 3")},
                   "row_size_in_bytes");
   check_bad_input({"fuzz", "--target", "cash"}, "did you mean 'cache'");
+  check_bad_input({"fuzz", "--target", "tiers", "--config", folder.path("odd.yaml")}, "--config");
   check_bad_input({"fuzz", "--jobs", "0"}, "--jobs");
 }
 

@@ -27,7 +27,7 @@ class WrongContext final : public EngineContext {
   void lookup(const Lookup& lookup) override { sabotage_.lookup(*right_, lookup); }
   std::unique_ptr<EngineTicket> start(const Keys& keys) override {
     if (sabotage_.start) sabotage_.start(*right_, keys);
-    return EngineContext::start(keys);
+    return right_->start(keys);
   }
   void commit(const Lookup& lookup, EngineTicket& ticket) override {
     sabotage_.commit ? sabotage_.commit(*right_, lookup) : EngineContext::commit(lookup, ticket);
