@@ -18,11 +18,11 @@ constexpr bool is_blank(char byte) { return byte == ' ' || byte == '\t'; }
 
 /// A byte that no text trace holds. Hive writes the bytes 1 to 3 as separators.
 constexpr bool is_control_byte(char byte) {
-  // With no branch, a loop over this vectorises.
+  // The compiler would make branches of `&&`. A loop over these sums vectorises.
   const auto within = [&](char first, unsigned char count) {
     return int{static_cast<unsigned char>(byte - first) < count};
   };
-  return (within(0, ' ') & ~(within(1, 3) | within('\t', 2) | within('\r', 1))) != 0;
+  return within(0, ' ') - within(1, 3) - within('\t', 2) - within('\r', 1) != 0;
 }
 
 inline bool has_digit(std::string_view cell) { return std::ranges::any_of(cell, is_digit); }

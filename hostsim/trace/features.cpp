@@ -22,8 +22,12 @@ constexpr bool is_number_sign(char byte) {
 
 /// A number, or several with commas between them.
 bool is_label(std::string_view word) {
-  return std::ranges::all_of(
-      word, [](char byte) { return is_digit(byte) || is_number_sign(byte) || byte == ','; });
+  while (!word.empty()) {
+    const std::string_view number = word.substr(0, word.find(','));
+    if (!number_of<double>(number.substr(number.starts_with('+') ? 1 : 0))) return false;
+    word.remove_prefix(std::min(number.size() + 1, word.size()));
+  }
+  return true;
 }
 
 std::string_view first_word(std::string_view text) {

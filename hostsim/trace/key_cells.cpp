@@ -99,6 +99,14 @@ bool share_words(std::span<const std::string_view> cells, std::string_view marks
   return std::ranges::any_of(later_words, [&](auto word) { return first_words.contains(word); });
 }
 
+/// `2024-03-01 12:30:00`, which may be a category like any other.
+bool is_date_and_time(std::string_view text) {
+  const std::string_view date = pop_word(text, kBlanks);
+  const std::string_view time = pop_word(text, kBlanks);
+  return has_any(date, "-/") && date.find_first_not_of("0123456789-/") == std::string_view::npos &&
+         has_any(time, ":") && !has_digit(text);
+}
+
 bool is_phrase(std::string_view cell) { return has_any(trim(cell), kBlanks); }
 
 /// As opposed to a few names such as `New York` among `Oslo` and `Lima`.
@@ -144,6 +152,7 @@ void KeyCells::expect_single_ids() {
 
 std::uint8_t KeyCells::classes_of(std::string_view text) const {
   std::uint8_t found = 0;
+#pragma GCC unroll 4
   for (const unsigned char byte : text) found |= classes_[byte];
   return found;
 }
@@ -230,7 +239,9 @@ std::string KeyCells::cut_cell(std::string_view cell) {
     if (form_ == Form::separated) return cut_list(text, false);
   }
   ids_.push_back(cell);
-  if (form_ == Form::single && classes_of(text) == kBlank && !has_several_ids(text)) {
+  if (is_date_and_time(text)) return {};
+  if (form_ == Form::single && is_phrase(text) && !has_any(text, "[{") &&
+      (classes_of(text) & kMark) == 0 && !has_several_ids(text)) {
     ++phrases_;
     return {};
   }

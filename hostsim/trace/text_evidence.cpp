@@ -50,9 +50,8 @@ bool is_usual_name(std::string_view cell) {
 }
 
 bool labels_a_sum(std::string_view cell) {
-  if (cell.empty() || std::string_view("tsgTSG").find(cell[0]) == std::string_view::npos) {
-    return false;
-  }
+  const int initial = cell.empty() ? 0 : cell[0] | 0x20;
+  if (initial != 't' && initial != 's' && initial != 'g') return false;
   constexpr std::array kWords{"total", "totals", "subtotal", "sum"};
   if (cell.size() > 6 && cell[5] == ' ' && lower_case(cell.substr(0, 5)) == "grand")
     cell.remove_prefix(6);

@@ -97,7 +97,7 @@ bool TextLayout::is_stray(std::size_t column, std::string_view cell) const {
   const ColumnLook look = looks[column];
   if (look == ColumnLook::words) return false;
   if (labels_a_sum(cell) || cell == names[column]) return true;
-  if (has_digit(cell) || cell == "[]") return false;
+  if (is_digit(cell.back()) || has_digit(cell) || cell == "[]") return false;
   return is_missing_value(cell) || cell == "*" || (look == ColumnLook::numbers && !is_hex(cell));
 }
 

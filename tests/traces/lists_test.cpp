@@ -61,6 +61,8 @@ TEST_CASE("a cell that could be a list is asked about, and then is a bag") {
   CHECK(rows_of_bytes(cities, {.key_columns = {"city"}}) == "0 1 2 3");
   CHECK_REFUSED(rows_of_bytes(cities + "5,Jose\n", {.key_columns = {"city"}}),
                 "line 3: 'San Jose'");
+  CHECK(rows_of_bytes("id,hour\n1,2024-03-01 12:00\n2,2024-03-01 13:00\n",
+                      {.key_columns = {"hour"}}) == "0 1");
   const std::string late = "user,seen\n" + repeated("1,5\n", 100'000) + "2,5|6\n";
   CHECK_REFUSED(rows_of_bytes(late, {.key_columns = {"seen"}}), "line 100002: '5|6' could be");
 }
