@@ -30,8 +30,7 @@ struct Sign {
 constexpr Sign kMagics[] = {{io::kTraceMagic, TraceFormat::hotrow},
                             {"\x93NUMPY", npy},
                             {"PAR1\x15", parquet},
-                            {"ARROW1\0\0"sv, arrow},
-                            {"FEA1\0\0\0\0"sv, arrow}};
+                            {"ARROW1\0\0"sv, arrow}};
 
 constexpr Sign kSuffixes[] = {
     {".yaml", workload}, {".yml", workload},    {".lis", arc},
@@ -173,6 +172,10 @@ TraceFormat format_of(Input& input, const TraceOptions& options) {
 
   refuse_any_of(kOtherData, start, "this is ", kExport);
   refuse_any_of(kOtherPacking, start, "this is packed with ", "; unpack it first");
+  // Arrow's reader of it is deprecated, and crashes on a damaged file.
+  require(!start.starts_with("FEA1"),
+          "this is Feather's first version; in Python, "
+          "pyarrow.feather.write_feather(pyarrow.feather.read_table(old), new) writes the second");
   require(!is_tfrecord(start), "this is a TFRecord file", kExport);
   require(
       input.was_compressed() || !has_compression_suffix(input.path()) || (named && !is_raw(*named)),

@@ -67,7 +67,7 @@ TEST_CASE("a line that is not one object of the same form is refused with its nu
                 "line 1: '# today' is not");
 }
 
-TEST_CASE("Arrow files and streams, and both versions of Feather") {
+TEST_CASE("Arrow files and streams") {
   const auto read = [](const char* column) {
     return read_sample("sessions.feather", {.key_columns = {column}});
   };
@@ -79,7 +79,7 @@ TEST_CASE("Arrow files and streams, and both versions of Feather") {
   CHECK(read_sample("sessions.feather",
                     {.key_columns = {"seen"}, .list_separators = " ", .order_by = "time"}) ==
         "(0 1)(2)()(1 2)");
-  CHECK(read_sample("items-v1.feather", {}) == "0 1 0");
+  CHECK_REFUSED(rows_of_bytes(std::string("FEA1") + '\0', {}, "a.feather"), "first version");
 
   const TraceOptions items{.key_columns = {"items"}};
   const std::string stream = read_file("traces/samples/sessions.arrows");

@@ -1,9 +1,8 @@
 #include <arrow/array.h>
 #include <arrow/extension_type.h>
 #include <arrow/io/file.h>
-#include <arrow/ipc/feather.h>
 #include <arrow/ipc/reader.h>
-#include <arrow/table.h>
+#include <arrow/record_batch.h>
 
 #include <algorithm>
 #include <array>
@@ -17,12 +16,12 @@ namespace {
 
 using BatchPointer = std::shared_ptr<arrow::RecordBatch>;
 
-/// Arrow's file and stream formats, and both versions of Feather.
+/// Arrow's file and stream formats, the first of which is also called Feather.
 class Ipc final : public TypedTable {
  public:
   Ipc(Input input, ReadSetup& setup)
       : TypedTable(setup),
-        magic_(input.peek(6).substr(0, 6)),
+        is_stream_(!input.peek(6).starts_with("ARROW1")),
         file_(input),
         bytes_(checked(arrow::io::ReadableFile::Open(file_.path()))) {
     const std::shared_ptr<arrow::Schema> schema = open();
@@ -54,16 +53,9 @@ class Ipc final : public TypedTable {
   std::shared_ptr<arrow::Schema> open() {
     auto options = arrow::ipc::IpcReadOptions::Defaults();
     options.use_threads = false;
-    if (magic_ == "ARROW1") {
+    if (!is_stream_) {
       batch_file_ = checked(arrow::ipc::RecordBatchFileReader::Open(bytes_, options));
       return batch_file_->schema();
-    }
-    if (magic_.starts_with("FEA1")) {
-      std::shared_ptr<arrow::Table> table;
-      check(checked(arrow::ipc::feather::Reader::Open(bytes_))->Read(&table));
-      check(table->Validate());
-      batch_stream_ = std::make_shared<arrow::TableBatchReader>(table);
-      return table->schema();
     }
     // Arrow takes a stream that was cut between two batches for a whole one.
     std::array<char, 4> end{1};
@@ -95,7 +87,6 @@ class Ipc final : public TypedTable {
       if (next_batch_ == batch_file_->num_record_batches()) return nullptr;
       return checked(batch_file_->ReadRecordBatch(next_batch_++));
     }
-    if (magic_.starts_with("FEA1")) return checked(batch_stream_->Next());
     const std::uint64_t start = checked(bytes_->Tell());
     BatchPointer batch = checked(batch_stream_->Next());
     const std::uint64_t end = checked(bytes_->Tell());
@@ -125,7 +116,7 @@ class Ipc final : public TypedTable {
     return {array->Slice(next_row_, rows), path.subspan(1), "column " + excerpt(names_[column])};
   }
 
-  std::string magic_;
+  bool is_stream_;
   SeekableFile file_;
   std::shared_ptr<arrow::io::ReadableFile> bytes_;
   /// One of these two is set.
