@@ -181,12 +181,14 @@ void MailboxServer::read_rows(const Chunk& chunk, int thread) {
   const std::uint32_t box = Delivery::from(read(mailbox_.sent[chunk.index].word)).box;
   const std::byte* rows = mailbox_.outboxes + box * mailbox_.outbox_bytes;
   const steps::RowFormat format = format_;
+  const std::size_t sent_bytes =
+      job == Job::write ? row_bytes_ : bytes_in_row(Dtype::float32, format.elements);
   for_each_row(chunk, [&](std::uint32_t index, std::byte* row) {
+    const std::byte* sent = rows + index * sent_bytes;
     if (job == Job::write) {
-      std::memcpy(row, rows + index * row_bytes_, row_bytes_);
+      std::memcpy(row, sent, row_bytes_);
     } else {
-      steps::add_sums_to_row(format, row,
-                             rows + index * bytes_in_row(Dtype::float32, format.elements));
+      steps::add_sums_to_row(format, row, sent);
     }
   });
   mark_done(chunk, box);

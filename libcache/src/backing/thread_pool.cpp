@@ -179,10 +179,13 @@ bool ThreadPool::poll(int thread, int times) {
   for (int time = 0; time < times && waiting_changes_ == 0; ++time) {
     while (take_part()) worked = true;
     for (Client* client : clients_) {
-      // One client at a time, so that the earlier of two fetches ends first.
+      // One client at a time, so that the earlier of two fetches ends first. Only thread 0 keeps
+      // an eye on all.
       for (int wanted = 0; waiting_changes_ == 0 && (wanted = client->serve(thread)) != 0;) {
-        if (thread == 0) wake_followers(wanted);
         worked = true;
+        if (thread != 0) continue;
+        wake_followers(wanted);
+        break;
       }
     }
     relax();

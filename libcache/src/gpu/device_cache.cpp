@@ -38,8 +38,8 @@ DeviceCache::DeviceCache(const EngineSetup& setup)
       feedback_(1, MemorySpace::pinned, setup.allocator),
       table_(table_layout(setup, table_memory_.data()).ref) {
   const Config& config = setup.config;
-  const std::uint32_t multiprocessors = attribute(cudaDevAttrMultiProcessorCount, config);
-  most_blocks_ = (multiprocessors - std::min(kSpareMultiprocessors, multiprocessors / 8)) *
+  multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount, config);
+  most_blocks_ = (multiprocessors_ - std::min(kSpareMultiprocessors, multiprocessors_ / 8)) *
                  kBlocksPerMultiprocessor;
   load_kernels();
 
@@ -72,7 +72,7 @@ void DeviceCache::load_kernels() {
   load_lookup_kernels();
   load_small_lookup_kernel();
   load_erase_kernel();
-  kernels_start_early_ = load_control_kernels();
+  can_start_early_ = load_control_kernels();
   tiles_per_block_ = load_write_kernels(shared_bytes_for_writes(setup_.config));
 }
 
@@ -98,7 +98,7 @@ void DeviceCache::map_tables() {
 
 void DeviceCache::describe(Operation& operation) const {
   operation.cache = ref_;
-  operation.starts_early = kernels_start_early_;
+  operation.can_start_early = can_start_early_;
   operation.access_bytes = access_bytes_;
   operation.reports_out_of_range = setup_.config.out_of_range == OutOfRange::error;
   operation.host_decides = !setup_.config.modify_on_gpu;

@@ -37,6 +37,7 @@ class DeviceCache {
 
   /// Enough blocks for `threads`, up to those that usually fit on the device together.
   std::uint32_t blocks_for(std::size_t threads) const;
+  std::uint32_t multiprocessors() const { return multiprocessors_; }
   std::uint32_t most_blocks() const { return most_blocks_; }
   std::uint32_t tiles_per_block() const { return tiles_per_block_; }
 
@@ -68,9 +69,10 @@ class DeviceCache {
 
   const EngineSetup& setup_;
   OwnedStream stream_;
+  std::uint32_t multiprocessors_ = 0;
   std::uint32_t most_blocks_ = 0;
   std::uint32_t tiles_per_block_ = 0;
-  bool kernels_start_early_ = false;
+  bool can_start_early_ = false;
   std::uint64_t service_turns_ = 0;
   std::vector<HostMapping> mappings_;
   std::vector<std::unique_ptr<IdMap>> sparse_maps_;

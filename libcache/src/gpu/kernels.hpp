@@ -14,7 +14,7 @@ namespace hotrow::gpu {
 void launch_listing(const LookupOperation& lookup, Stream stream);
 void launch_listing(const WriteOperation& write, Stream stream);
 /// Brings the listed rows to the scratch memory.
-void launch_fetch(const LookupOperation& lookup, Stream stream);
+void launch_fetch(const Operation& operation, Stream stream);
 
 // Each commit is one kernel that takes the cache's lock and releases it.
 

@@ -69,7 +69,7 @@ void Launcher::describe(Operation& operation, OperationKind kind, const Keys& ke
   stager_.begin(stream_, static_cast<bool>(capture));
   cache_.describe(operation);
   operation.kind = kind;
-  operation.starts_early = operation.starts_early && !capture;
+  operation.starts_early = !capture;
   operation.counters = counters_.data();
   operation.fault = fault_;
   operation.keys = keys.indices;
@@ -166,7 +166,6 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
   describe(operation, lookup.kind, lookup.keys, capture);
   operation.route = is_fetched ? ticket->route : cache_.router().route(operation, call);
   const bool fetches = operation.route.fetches() && !is_fetched;
-  operation.fetch_copies_hits = fetches && !lookup.pools();
   WorkspacePool::Lease lease;
   Workspace& workspace =
       is_fetched ? ticket->fetch->workspace : workspace_for(lookup.keys.size(), capture, lease);
@@ -186,13 +185,17 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
     if (is_fetched) {
       ticket->fetch->used.hold_back(stream);
       operation.starts_early = false;
+      if (operation.blocks == cache_.most_blocks())
+        operation.first_vacated = cache_.multiprocessors() - kTicketFetchBlocks;
     } else {
       workspace.begin(stream, call.is_captured);
     }
     if (fetches) {
       cache_.router().expect(operation.route);
       launch_listing(operation, stream);
+      operation.starts_early = true;
       launch_fetch(operation, stream);
+      operation.overlaps_fetch = true;
     }
     if (operation.fetch_saves_keys)
       operation.keys = device_span(operation.scratch.saved_keys, operation.key_count);
@@ -238,7 +241,7 @@ void Launcher::write(Write write, const Decide& decide) {
     workspace.begin(stream, call.is_captured);
     cache_.router().expect(operation.route);
     if (!erases) launch_listing(operation, stream);
-    if (operation.route.fetches()) launch_fetch(LookupOperation{Operation(operation)}, stream);
+    if (operation.route.fetches()) launch_fetch(operation, stream);
     if (decide) operation.placements = decide();
     (erases ? launch_erase : launch_write)(operation, stream);
     workspace.end();

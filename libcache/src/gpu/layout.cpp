@@ -76,7 +76,7 @@ Layout<WorkspaceMemory> workspace_layout(const EngineSetup& setup, std::size_t k
   carver.carve(scratch.sort.ranks, keys);
   carver.carve(scratch.sort.buckets, kSortBuckets);
   carver.carve(scratch.entered, keys);
-  carver.carve(scratch.slots, keys);
+  carver.carve(scratch.staged_keys, keys);
   carver.carve(scratch.saved_keys, keys);
   // All tiles but the last are on average at least a quarter full.
   static_assert(sizeof(steps::Term) == 4 * sizeof *scratch.tiled);

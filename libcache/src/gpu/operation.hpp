@@ -25,6 +25,11 @@ struct RowList {
   std::uint32_t* entries = nullptr;
 };
 
+struct alignas(8) StagedKey {
+  std::uint32_t position;
+  std::uint32_t row;
+};
+
 /// Scratch for sorting a `RowList` by address.
 struct AddressSort {
   RowList unsorted;
@@ -60,10 +65,10 @@ struct Scratch {
   /// Staged rows, or the sums of deltas.
   std::byte* rows = nullptr;
 
-  /// A lookup's entries that its commit has met.
+  /// A lookup's entries that its commit has met. A small lookup keeps each key's slot here.
   std::uint32_t* entered = nullptr;
-  /// For each key of a lookup: its slot, or kNone.
-  std::uint32_t* slots = nullptr;
+  /// The keys of a `find` whose rows are staged.
+  StagedKey* staged_keys = nullptr;
   /// A copy of keys that are in pinned memory, so that they cross the link once.
   std::int64_t* saved_keys = nullptr;
   /// For each key of a pooled lookup.
@@ -84,8 +89,8 @@ struct CacheRef {
   const IdMapRef* sparse_maps = nullptr;
   TableState* state = nullptr;
   Feedback* feedback = nullptr;
-  /// `kWriteStamps` of them: the low bits of the number of the last write to any id of that hash.
-  /// Null without a backing table.
+  /// `kWriteStamps` of them: the low bits of the number of the last write to any id that hashes
+  /// there. Each id has two. Null without a backing table.
   std::uint32_t* write_stamps = nullptr;
   bool count_misses = true;
   bool writes_through = false;
@@ -97,6 +102,10 @@ struct Route {
   std::uint32_t blocks = 0;
   /// Of these, the ones that hand written rows to host threads.
   std::uint32_t sending_blocks = 0;
+  /// Whether they keep to one pair of multiprocessors.
+  bool is_compact = false;
+  /// A lookup's commit may start once fewer rows than this are still to be claimed.
+  std::uint32_t commit_lead_rows = 0;
   /// What a warp moves in place at once.
   std::uint32_t group_rows = 1;
   Job job = Job::read;
@@ -151,8 +160,13 @@ struct Operation {
 
   /// Of the commit's grid, and the pieces into which most of its stages are cut.
   std::uint32_t blocks = 1;
-  /// Whether a kernel may start while the stream's previous one ends.
-  bool starts_early = false;
+  /// Whether kernels can start while the stream's previous one ends, and whether the next one may.
+  bool can_start_early = false;
+  bool starts_early = true;
+  /// Whether that previous one is the lookup's own fetch, for whose rows the commit waits later.
+  bool overlaps_fetch = false;
+  /// The commit's blocks leave the multiprocessors from this one on to fetches.
+  std::uint32_t first_vacated = kNone;
 
   bool host_decides = false;
   Span<const Placement> placements;
@@ -176,8 +190,6 @@ struct LookupOperation : Operation {
   /// With a mask it is at least 8, so that a warp owns whole bytes.
   std::uint32_t keys_per_warp = kWarp;
   std::uint32_t probe_pieces = 1;
-  /// Whether the fetch copies the rows that look resident to the output while it waits.
-  bool fetch_copies_hits = false;
   bool fetch_saves_keys = false;
 
   HOTROW_HOST_DEVICE bool pools() const { return kind == OperationKind::find_and_pool; }

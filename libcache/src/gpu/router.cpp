@@ -85,9 +85,8 @@ std::size_t Router::expected_rows(const Operation& operation, Call call) const {
   const std::size_t keys = operation.key_count;
   const bool always = (call.is_ticket || call.is_captured) && keys > kMostSmallKeys;
   if (!is_lookup(operation.kind) || always) return keys;
-  return call.is_captured
-             ? 1
-             : divide_rounding_up(keys, std::size_t{1} << read(feedback_.keys_per_miss_log2));
+  return call.is_captured ? 1
+                          : divide_rounding_up<std::size_t>(keys, read(feedback_.keys_per_miss));
 }
 
 std::uint32_t Router::least_threaded_rows() const {
@@ -128,6 +127,14 @@ Route Router::route(const Operation& operation, Call call) const {
   route.blocks = call.is_ticket          ? kTicketFetchBlocks
                  : is_translation_bound_ ? kFetchBlocks
                                          : kFastLinkFetchBlocks;
+  route.is_compact = call.is_ticket;
+  if (is_translation_bound_)
+    route.group_rows =
+        std::min(route.group_rows, kTranslatedRows / (route.blocks * kFetchThreads / kWarp));
+  if (is_lookup(operation.kind)) route.commit_lead_rows = 1;
+  if (operation.kind == OperationKind::find)
+    route.commit_lead_rows +=
+        operation.key_count / (route.sorts ? kHitsPerSortedRow : kHitsPerThreadedRow);
   return route;
 }
 

@@ -18,9 +18,11 @@ bool shape_small_lookup(LookupOperation& lookup, const DeviceCache& cache) {
     return false;
   }
   const std::uint32_t shares = divide_rounding_up(lookup.key_count, kBlockWarps);
-  const std::uint32_t pieces = std::clamp(
-      divide_rounding_up(shares, keys_in_flight(lookup.cache.rows.row_bytes)),
-      std::min(shares, kLeastSmallPieces), std::max(cache.most_blocks() / 2, kLeastSmallPieces));
+  // Half-full warps, since a multiprocessor translates the addresses of only a few misses at once.
+  const std::uint32_t pieces =
+      std::clamp(divide_rounding_up(2 * shares, keys_in_flight(lookup.cache.rows.row_bytes)),
+                 std::min(shares, kLeastSmallPieces),
+                 std::clamp(cache.most_blocks() / 2, std::min(shares, kLeastSmallPieces), shares));
   lookup.keys_per_warp = divide_rounding_up(shares, pieces);
   lookup.probe_pieces = pieces;
   return true;
@@ -39,9 +41,8 @@ void shape_lookup(LookupOperation& lookup, const DeviceCache& cache) {
 
   // In a sweep each warp of a piece takes one group.
   const std::uint32_t sweep_keys = lookup.keys_per_warp * kBlockWarps;
-  const bool copies_hits = !lookup.pools() && !lookup.fetch_copies_hits;
   const std::size_t piece_keys =
-      std::min<std::size_t>(kMostPieceKeys, copies_hits ? kMostPieceBytes / row_bytes : kNone);
+      std::min<std::size_t>(kMostPieceKeys, lookup.pools() ? kNone : kMostPieceBytes / row_bytes);
   const auto piece_sweeps =
       static_cast<std::uint32_t>(std::max<std::size_t>(piece_keys / sweep_keys, 1));
   const std::uint32_t sweeps = divide_rounding_up(keys, sweep_keys);

@@ -23,13 +23,11 @@ struct alignas(16) CacheState {
   steps::Learner learner;
   Counters counters;
   std::uint64_t resident_rows = 0;
-  /// Operations that have finished. While it stays the same, so do all slots.
-  std::uint64_t operations = 0;
-  /// Of those, the writes; and the number of the last that may have changed every row.
+  /// The writes so far, and the number of the last that may have changed every row.
   std::uint64_t writes = 0;
   std::uint64_t last_write_of_all = 0;
   /// As the host was last told.
-  std::uint64_t keys_per_miss_log2 = 0;
+  std::uint64_t keys_per_miss = 1;
   JournalRing journal;
 };
 
@@ -51,7 +49,7 @@ enum class Wait : std::uint32_t { none, lock, earlier_stage, earlier_write, host
 /// What kernels tell the host, in pinned memory.
 struct Feedback {
   /// Of the last lookup's distinct misses.
-  std::uint32_t keys_per_miss_log2 = 0;
+  std::uint32_t keys_per_miss = 1;
   /// Whether host threads have lately left most rows to the GPU, as they do on a busy host.
   std::uint32_t threads_lag = 0;
   Wait timed_out = Wait::none;
@@ -60,9 +58,10 @@ struct Feedback {
 /// What the blocks of one operation have found together. A warp reads it in one go.
 struct alignas(4 * kWarp) BatchTotals {
   steps::Tally tally;
-  /// The lengths of `Scratch::listed` and of `Scratch::entered`.
+  /// The lengths of `Scratch::listed`, `entered` and `staged_keys`.
   std::uint32_t listed_rows;
   std::uint32_t entered_keys;
+  std::uint32_t staged_keys;
   /// Complements of the lowest faulty positions, so that 0 is none.
   std::uint32_t first_out_of_range;
   std::uint32_t first_broken_offset;
@@ -73,8 +72,6 @@ struct alignas(4 * kWarp) BatchTotals {
   std::uint32_t grouped_deltas;
   std::uint32_t heavy_entries;
   std::uint32_t windowed_entries;
-  /// The complement of the least `CacheState::operations` that the fetch saw.
-  std::uint64_t probed_after;
   /// `TableState::landed_writes` before the fetch read any row.
   std::uint64_t fetched_after;
   /// A write's own number.
@@ -106,6 +103,8 @@ struct Progress : BatchTotals {
   /// The number of the first round in the mailbox; 0 if threads take no part.
   std::uint64_t first_round;
   std::uint32_t finished_listing_blocks;
+  /// One more than the pair of multiprocessors on which a compact fetch runs.
+  std::uint32_t fetch_pair;
 
   /// Deltas that have been claimed for ordering, or tiles.
   alignas(128) std::uint32_t claimed_items;

@@ -27,6 +27,8 @@ inline constexpr std::uint32_t kMostPieceKeys = 2048;
 inline constexpr std::size_t kMostPieceBytes = 512 << 10;
 /// Sets that one piece settles. Threads diverge there, so a warp does best with few.
 inline constexpr std::uint32_t kSetsPerPiece = 4 * kBlockWarps;
+/// A thread that pools is bound by the latency of its loads.
+inline constexpr std::uint32_t kPooledRowsInFlight = 8;
 /// Bags differ in length, so pooling is cut finer than there are blocks.
 inline constexpr std::uint32_t kPoolingPiecesPerBlock = 4;
 /// A commit reads fewer missed rows in place sooner than a fetch would bring them.
@@ -38,23 +40,28 @@ inline constexpr std::uint32_t kLeastFetchedRows = 512;
 inline constexpr std::uint32_t kLightBag = 16;
 inline constexpr std::uint32_t kTileSets = kWarp;
 inline constexpr std::uint32_t kTileKeys = 2 * kTileSets;
-/// Ids share these by hash. A write of 10,000 rows has 4% of the staged rows read again.
-inline constexpr std::uint32_t kWriteStamps = 1 << 18;
+/// After a write of 10,000 rows, one other row in 700 looks written too.
+inline constexpr std::uint32_t kWriteStamps = 1 << 19;
 
 // The link.
 
-/// A block that fetches fills its multiprocessor, so that one suffices to fill the link.
+/// A block that fetches fills its multiprocessor, so that two suffice to fill the link.
 inline constexpr std::uint32_t kFetchThreads = 1024;
-/// cuBLAS's largest tiles leave one multiprocessor idle. With a second one taken they need another
-/// wave, and 45% longer. So a ticket, which runs beside a model, has one block.
-inline constexpr std::uint32_t kTicketFetchBlocks = 1;
-/// A plain call has as many rows in flight as address translation keeps up with.
-inline constexpr std::uint32_t kFetchBlocks = 2;
+/// A ticket runs beside a model. cuBLAS's largest tiles leave one pair of multiprocessors idle;
+/// with any of another pair taken they need one more wave, and 45% longer.
+inline constexpr std::uint32_t kTicketFetchBlocks = 2;
+/// A plain call's fetch ends beside its commit, whose traffic delays it.
+inline constexpr std::uint32_t kFetchBlocks = 4;
+/// A `find` copies a hit in the time in which so many times fewer rows are fetched, with threads
+/// that keep up and without. Its commit starts that much before the end of its fetch.
+inline constexpr std::uint32_t kHitsPerThreadedRow = 16;
+inline constexpr std::uint32_t kHitsPerSortedRow = 50;
 /// Where translation is no limit, narrow rows need more blocks to fill the link.
 inline constexpr std::uint32_t kFastLinkFetchBlocks = 8;
-/// Rows that a warp reads in place at once where translation is the limit. Sorted rows stop sharing
-/// translations when more than about 250 are in flight.
+/// Rows in flight in place, for a warp and in all, where translation is the limit. Sorted rows stop
+/// sharing translations when more than about 250 are in flight.
 inline constexpr std::uint32_t kTranslatedRowsPerWarp = 4;
+inline constexpr std::uint32_t kTranslatedRows = 256;
 /// Blocks that hand written rows to host threads, and that write in place beside them or alone.
 inline constexpr std::uint32_t kSendingBlocks = 8;
 inline constexpr std::uint32_t kWritingBlocks = 4;

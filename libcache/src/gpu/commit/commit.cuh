@@ -60,14 +60,18 @@ struct Commit {
   __device__ bool is_written_after(const Operation& operation, RowId id,
                                    std::uint64_t write) const {
     if (cache.writes <= write) return false;
-    const std::uint32_t age = static_cast<std::uint32_t>(cache.writes) - stamp_of(operation, id);
-    return cache.last_write_of_all > write || age < cache.writes - write;
+    const auto is_recent = [&](int which) {
+      return static_cast<std::uint32_t>(cache.writes) - stamp_of(operation, id, which) <
+             cache.writes - write;
+    };
+    return cache.last_write_of_all > write || (is_recent(0) && is_recent(1));
   }
 
   /// For each id of a write.
   __device__ void stamp(const Operation& operation, RowId id) const {
-    if (operation.cache.write_stamps != nullptr)
-      stamp_of(operation, id) = static_cast<std::uint32_t>(cache.writes + 1);
+    if (operation.cache.write_stamps == nullptr) return;
+    stamp_of(operation, id, 0) = stamp_of(operation, id, 1) =
+        static_cast<std::uint32_t>(cache.writes + 1);
   }
 
   /// For a whole warp, once all the block's threads have counted: adds that to `tally`.
@@ -97,8 +101,8 @@ struct Commit {
   }
 
  private:
-  __device__ static std::uint32_t& stamp_of(const Operation& operation, RowId id) {
-    return operation.cache.write_stamps[mix64(id) % kWriteStamps];
+  __device__ static std::uint32_t& stamp_of(const Operation& operation, RowId id, int which) {
+    return operation.cache.write_stamps[(mix64(id) >> 32 * which) % kWriteStamps];
   }
 
   __device__ void plan_record(const Operation& operation, std::size_t offsets) {

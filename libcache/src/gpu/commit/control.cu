@@ -52,7 +52,7 @@ __device__ void conclude(const ControlOperation& control, Commit& commit,
   if (control.kind == OperationKind::clear || control.fills_slots) {
     conclude_write(control, commit, true);
     cache.last_write_of_all = cache.writes;
-    report_miss_rate(control, commit, 0);
+    report_miss_rate(control, commit, 1);
   }
   cache.journal.tail = max(cache.journal.tail, control.journal_tail);
   if (control.restarts_journal) cache.journal = control.journal;

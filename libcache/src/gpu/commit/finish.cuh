@@ -58,10 +58,12 @@ __device__ inline void write_record(const Operation& operation, Commit& commit,
 
 /// Tells the host how often lookups miss, from which it decides whether to fetch for the next.
 __device__ inline void report_miss_rate(const Operation& operation, Commit& commit,
-                                        std::uint32_t keys_per_miss_log2) {
-  if (commit.cache.keys_per_miss_log2 == keys_per_miss_log2) return;
-  commit.cache.keys_per_miss_log2 = keys_per_miss_log2;
-  tell_host(operation.cache.feedback->keys_per_miss_log2, keys_per_miss_log2);
+                                        std::uint32_t keys_per_miss) {
+  std::uint64_t& told = commit.cache.keys_per_miss;
+  // A write across the link delays the kernel's end, so small changes go unreported.
+  if (4 * told < 5 * keys_per_miss && 4 * keys_per_miss < 5 * told) return;
+  told = keys_per_miss;
+  tell_host(operation.cache.feedback->keys_per_miss, keys_per_miss);
 }
 
 /// For the block with an operation's last piece under the lock, once `commit.totals` holds all that
@@ -76,7 +78,6 @@ __device__ void finish_commit(const Operation& operation, Commit& commit,
     steps::JournalHeader header{};
     conclude(header);
     commit.cache.resident_rows += std::int64_t{tally.admitted} - tally.evicted - tally.erased;
-    ++commit.cache.operations;
     report_out_of_range(operation, commit);
     write_record(operation, commit, header);
   }

@@ -9,26 +9,17 @@
 // What both lookup kernels do with their keys: answer, count and learn.
 namespace hotrow::gpu {
 
-/// A missed key's row in its table, once any write that is on its way there has landed.
-__device__ inline const std::byte* row_in_table(const Operation& operation, const Commit& commit,
-                                                RowId id) {
-  if (commit.is_written_after(operation, id, commit.landed_writes)) commit.await_landing(operation);
-  return operation.cache.key_space.table_row(id);
+/// Whether the fetch has staged a row, which no write has changed since.
+__device__ inline bool is_still_good(const Operation& operation, const Commit& commit, RowId id,
+                                     std::uint32_t staged) {
+  return staged != kNone && !commit.is_written_after(operation, id, commit.totals.fetched_after);
 }
 
-/// The same, or its staged copy if the fetch has made one that is still good.
+/// That row, or else the one in its table, for a commit before which all writes have landed.
 __device__ inline const std::byte* missed_row(const Operation& operation, const Commit& commit,
                                               RowId id, std::uint32_t staged) {
-  const bool is_good =
-      staged != kNone && !commit.is_written_after(operation, id, commit.totals.fetched_after);
-  return is_good ? staged_row(operation, staged) : operation.cache.key_space.table_row(id);
-}
-
-/// The copy that needs nothing from the backing table, if the key has one.
-__device__ inline RowCopy local_copy(const LookupOperation& lookup, std::uint32_t position,
-                                     const ProbedKey& key) {
-  if (key.hit()) return {lookup.cache.rows[key.slot], lookup.output[position]};
-  return {nullptr, key.gives_zeros() ? lookup.output[position] : nullptr};
+  return is_still_good(operation, commit, id, staged) ? staged_row(operation, staged)
+                                                      : operation.cache.key_space.table_row(id);
 }
 
 /// For a whole warp, whose group must be whole bytes of the mask: sets the bits that `is_marked`.
@@ -114,7 +105,7 @@ __device__ inline void conclude_lookup(const LookupOperation& lookup, Commit& co
   commit.cache.learner.conclude_lookup(tally, lookup.cache.directory.geometry);
   header.hits = tally.hits;
   // One miss more, so that a few hits say little.
-  report_miss_rate(lookup, commit, max(__clz(tally.absent + 1) - __clz(lookup.key_count), 1) - 1);
+  report_miss_rate(lookup, commit, max(lookup.key_count / (tally.absent + 1), 1U));
 }
 
 }  // namespace hotrow::gpu

@@ -6,11 +6,22 @@
 namespace hotrow::gpu {
 namespace {
 
-/// The entries that one piece has been the first to meet. It appends them to `Scratch::entered` all
-/// at once, since the length of that list takes an atomic only every 2 ns.
-struct NewEntries {
+/// What one piece appends to a list in the scratch memory. It does that all at once, since the
+/// length of the list takes an atomic only every 2 ns.
+template <class Item>
+struct PieceList {
   std::uint32_t count;
-  std::uint32_t of[kMostPieceKeys];
+  Item items[kMostPieceKeys];
+
+  __device__ void add(Item item) { items[atomicAdd(&count, 1)] = item; }
+  __device__ void copy_to(Item* list) const {
+    BlockGroup::this_block().for_each(count, [&](std::uint32_t at) { list[at] = items[at]; });
+  }
+};
+
+struct PieceLists {
+  PieceList<std::uint32_t> entered;
+  PieceList<StagedKey> staged;
 };
 
 /// A miss does, and a hit in a sampled set.
@@ -23,7 +34,7 @@ __device__ bool needs_entry(const LookupOperation& lookup, const steps::Learner&
 
 /// For a whole warp: lowers the order of each needed entry to its key's position, and completes
 /// those that nobody had met. Returns the key's staged row, or kNone.
-__device__ std::uint32_t enter(const LookupOperation& lookup, Commit& commit, NewEntries& met,
+__device__ std::uint32_t enter(const LookupOperation& lookup, Commit& commit, PieceLists& lists,
                                std::uint32_t position, const ProbedKey& key, bool is_needed) {
   const steps::DirectoryRef& directory = lookup.cache.directory;
   const std::uint32_t twin = first_twin_lane(key.id, is_needed);
@@ -36,7 +47,7 @@ __device__ std::uint32_t enter(const LookupOperation& lookup, Commit& commit, Ne
   }
   if (is_first) {
     Entry& entry = lookup.scratch.entries[found.index];
-    met.of[atomicAdd(&met.count, 1)] = found.index | (key.hit() ? kWasResident : 0);
+    lists.entered.add(found.index | (key.hit() ? kWasResident : 0));
     locate(entry, key.slot, found.staged_row, key.place);
     if (found.staged_row != kNone) lookup.scratch.listed.entries[found.staged_row] = kNone;
     if (commit.cache.learner.learns()) {
@@ -50,43 +61,48 @@ __device__ std::uint32_t enter(const LookupOperation& lookup, Commit& commit, Ne
   return __shfl_sync(kAllLanes, found.staged_row, static_cast<int>(twin));
 }
 
-/// For a whole warp: probes and counts a group of keys. A `find` then writes their rows, and a
-/// pooled lookup notes where those are.
+/// For a whole warp: probes and counts a group of keys. A `find` then writes the rows that are not
+/// staged, and a pooled lookup notes where all rows are.
 template <bool kPools>
-__device__ void look_up_group(const LookupOperation& lookup, Commit& commit, NewEntries& met,
+__device__ void look_up_group(const LookupOperation& lookup, Commit& commit, PieceLists& lists,
                               KeyGroup group) {
   const steps::Learner& learner = commit.cache.learner;
+  const steps::DirectoryRef& directory = lookup.cache.directory;
   const std::uint32_t position = group.position();
   ProbedKey key = place_key(lookup, group);
   probe(lookup, key);
   if (!kPools && lookup.hits != nullptr) mark_hits(lookup, group, key.hit());
   const std::byte* row = key.hit() ? lookup.cache.rows[key.slot] : nullptr;
   if (lookup.kind != OperationKind::peek) {
+    const bool touches = key.hit() && learner.counts_hits();
+    const Stamp stamp = touches ? directory.stamp(key.slot) : 0;
     count_keys(lookup, commit, group, key);
-    if (key.hit() && learner.counts_hits())
-      steps::touch(lookup.cache.directory.stamp(key.slot), learner.now());
     const bool is_needed = needs_entry(lookup, learner, key);
     if (__any_sync(kAllLanes, is_needed)) {
-      const std::uint32_t staged = enter(lookup, commit, met, position, key, is_needed);
-      if (key.missed() && lookup.cache.key_space.backed())
+      const std::uint32_t staged = enter(lookup, commit, lists, position, key, is_needed);
+      if (!kPools && key.missed() && is_still_good(lookup, commit, key.id, staged)) {
+        lists.staged.add({position, staged});
+      } else if (key.missed() && lookup.cache.key_space.backed()) {
         row = missed_row(lookup, commit, key.id, staged);
+      }
     }
+    if (touches) steps::touch_known(directory.stamp(key.slot), stamp, learner.now());
   }
   if constexpr (kPools) {
     if (group.has_key(lookup)) note_term(lookup, position, row, key.kind == KeyClass::padding);
   } else {
-    const bool is_copied = key.hit() && lookup.fetch_copies_hits &&
-                           ~commit.totals.probed_after == commit.cache.operations;
-    const bool is_written = (row != nullptr || key.gives_zeros()) && !is_copied;
     __syncwarp();
-    copy_rows(lookup, {row, is_written ? lookup.output[position] : nullptr}, group.lanes(lookup));
+    copy_rows(lookup,
+              {row, row != nullptr || key.gives_zeros() ? lookup.output[position] : nullptr},
+              group.lanes(lookup));
   }
 }
 
 template <bool kPools>
 __device__ void look_up_keys(const LookupOperation& lookup, Commit& commit, BlockGroup blocks) {
-  __shared__ NewEntries met;
-  if (threadIdx.x == 0) met.count = 0;
+  __shared__ PieceLists lists;
+  __shared__ std::uint32_t firsts[2];
+  if (threadIdx.x == 0) lists.entered.count = lists.staged.count = 0;
   if (blocks.thread() == 0 && commit.cache.learner.learns())
     lookup.progress->admission_limit = commit.cache.learner.heuristic.max_admissions;
   const std::uint32_t size = lookup.keys_per_warp;
@@ -94,15 +110,17 @@ __device__ void look_up_keys(const LookupOperation& lookup, Commit& commit, Bloc
   __syncthreads();
   while (group.first < lookup.key_count) {
     const KeyGroup next = KeyGroup::read(lookup, group.first + blocks.warps() * size, size);
-    look_up_group<kPools>(lookup, commit, met, group);
+    look_up_group<kPools>(lookup, commit, lists, group);
     group = next;
   }
   __syncthreads();
-  if (met.count == 0) return;
-  const std::uint32_t first =
-      block_decides([&] { return atomicAdd(&lookup.progress->entered_keys, met.count); });
-  BlockGroup::this_block().for_each(
-      met.count, [&](std::uint32_t item) { lookup.scratch.entered[first + item] = met.of[item]; });
+  if (lists.entered.count + lists.staged.count == 0) return;
+  if (threadIdx.x == 0) firsts[0] = atomicAdd(&lookup.progress->entered_keys, lists.entered.count);
+  if (threadIdx.x == kWarp)
+    firsts[1] = atomicAdd(&lookup.progress->staged_keys, lists.staged.count);
+  __syncthreads();
+  lists.entered.copy_to(lookup.scratch.entered + firsts[0]);
+  lists.staged.copy_to(lookup.scratch.staged_keys + firsts[1]);
 }
 
 /// With `max_admissions`, a stage for each bit of the answer.
@@ -156,6 +174,14 @@ __device__ void learn(const LookupOperation& lookup, Commit& commit, BlockGroup 
   });
 }
 
+__device__ void copy_staged_rows(const LookupOperation& lookup, const Commit& commit,
+                                 BlockGroup blocks) {
+  copy_each(lookup, blocks, commit.totals.staged_keys, [&](std::uint32_t item) {
+    const StagedKey key = lookup.scratch.staged_keys[item];
+    return RowCopy{staged_row(lookup, key.row), lookup.output[key.position]};
+  });
+}
+
 /// Copies the admitted rows to their slots, and leaves entries and lists as the next operation
 /// expects them.
 __device__ void admit(const LookupOperation& lookup, const Commit& commit, BlockGroup blocks) {
@@ -180,6 +206,7 @@ template <bool kPools>
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     lookup_kernel(const __grid_constant__ LookupOperation lookup) {
   __builtin_assume(kPools == lookup.pools());
+  if (makes_room_for_fetch(lookup)) return;
   Commit& commit = Commit::of_this_block();
   Stages stages(lookup, lookup.pooling.offsets.size);
 
@@ -197,9 +224,14 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   if constexpr (kPools) pool(lookup, stages, totals);
   stages.barrier();
 
-  stages.run(pieces_for(lookup, max(totals.entered_keys, totals.listed_rows), kSetsPerPiece),
-             [&](BlockGroup blocks) { admit(lookup, commit, blocks); });
+  const std::uint32_t items = max(max(totals.entered_keys, totals.listed_rows), totals.staged_keys);
+  stages.run(pieces_for(lookup, items, kSetsPerPiece), [&](BlockGroup blocks) {
+    await_fetch();
+    if constexpr (!kPools) copy_staged_rows(lookup, commit, blocks);
+    admit(lookup, commit, blocks);
+  });
   stages.finish([&](steps::JournalHeader& header) {
+    await_fetch();  // The stream's next kernel waits for this one alone.
     conclude_lookup(lookup, commit, header);
     if constexpr (kPools) conclude_pooling(lookup, commit, header);
   });
@@ -213,8 +245,10 @@ void load_lookup_kernels() {
 }
 
 void launch_lookup(const LookupOperation& lookup, Stream stream) {
-  launch(lookup.pools() ? lookup_kernel<true> : lookup_kernel<false>, lookup, {lookup.blocks},
-         stream);
+  const std::uint32_t leaving =
+      lookup.first_vacated != kNone ? kTicketFetchBlocks * kBlocksPerMultiprocessor : 0;
+  launch(lookup.pools() ? lookup_kernel<true> : lookup_kernel<false>, lookup,
+         {lookup.blocks + leaving}, stream);
 }
 
 }  // namespace hotrow::gpu

@@ -49,14 +49,16 @@ __device__ inline void pool(const LookupOperation& lookup, Stages& stages,
     const auto bag_around = [&](std::uint32_t position) { return bags.around(position); };
     stages.run(pieces_for_rows(divide_rounding_up(lookup.key_count, steps::kRunLength)),
                [&](BlockGroup blocks) {
+                 await_fetch();
                  sum_later_runs(lookup, blocks, format, lookup.key_count, bag_around, term_at);
                });
     stages.barrier();
   }
   stages.run(pieces_for_rows(bags.count), [&](BlockGroup blocks) {
+    await_fetch();
     blocks.for_each_cell(bags.count, format.quads(), [&](std::uint32_t index, std::uint32_t quad) {
       const Bag bag = bags[index];
-      prefetch_first_run(format, bag, quad, term_at);
+      if (bag.begin + quad < bag.end) prefetch_nearby(lookup.scratch.terms + bag.begin + quad);
       const steps::Sum sum = sum_bag(lookup, format, bag, quad, term_at);
       steps::store_quad({pooling.output_dtype, format.elements}, lookup.output[index], quad,
                         steps::pooled_values(sum, pooling.type));

@@ -48,6 +48,28 @@ __device__ void report_counts(const LookupOperation& lookup, Commit& commit, boo
   if (has_finished) add_to(progress.finished_pieces, 1U);
 }
 
+/// The copy that needs nothing from the backing table, if the key has one.
+__device__ RowCopy local_copy(const LookupOperation& lookup, std::uint32_t position,
+                              const ProbedKey& key) {
+  if (key.hit()) return {lookup.cache.rows[key.slot], lookup.output[position]};
+  return {nullptr, key.gives_zeros() ? lookup.output[position] : nullptr};
+}
+
+/// For a whole block: reads the missed rows in place, and stages each at its key's position.
+__device__ void read_misses(const LookupOperation& lookup, const Commit& commit, KeyGroup group,
+                            const ProbedKey& key) {
+  std::byte* staged = key.missed() ? staged_row(lookup, group.position()) : nullptr;
+  if (key.missed() && commit.is_written_after(lookup, key.id, commit.landed_writes))
+    commit.await_landing(lookup);
+  __syncwarp();
+  copy_rows(lookup, {key.missed() ? lookup.cache.key_space.table_row(key.id) : nullptr, staged},
+            group.lanes(lookup));
+  __syncthreads();
+  if (threadIdx.x == 0) add_releasing(lookup.progress->finished_pieces, 1);
+  copy_rows(lookup, {staged, key.missed() ? lookup.output[group.position()] : nullptr},
+            group.lanes(lookup));
+}
+
 __device__ void probe_and_copy(const LookupOperation& lookup, std::uint32_t piece) {
   const steps::DirectoryRef& directory = lookup.cache.directory;
   Progress& progress = *lookup.progress;
@@ -72,7 +94,7 @@ __device__ void probe_and_copy(const LookupOperation& lookup, std::uint32_t piec
 
   if (touches) steps::touch_known(directory.stamp(key.slot), stamp, learner.now());
   if (lookup.hits != nullptr && group.has_key(lookup))
-    lookup.scratch.slots[group.position()] = key.slot;
+    lookup.scratch.entered[group.position()] = key.slot;
   if (key.missed()) {
     lookup.scratch.listed.ids[item] = key.id;
     lookup.scratch.listed.entries[item] = group.position();
@@ -83,13 +105,7 @@ __device__ void probe_and_copy(const LookupOperation& lookup, std::uint32_t piec
   if (!reads_tables) return;
 
   __syncthreads();  // The report's fence would wait for reads of the host.
-  const RowCopy missed =
-      key.missed() ? RowCopy{row_in_table(lookup, commit, key.id), lookup.output[group.position()]}
-                   : RowCopy{};
-  __syncwarp();
-  copy_rows(lookup, missed, group.lanes(lookup));
-  __syncthreads();
-  if (threadIdx.x == 0) add_releasing(progress.finished_pieces, 1);
+  read_misses(lookup, commit, group, key);
 }
 
 /// All of the batch, as one block's threads hold it.
@@ -162,7 +178,7 @@ __device__ void mark_all_hits(const LookupOperation& lookup) {
        first += kBlockThreads) {
     const KeyGroup group{first, kWarp};
     mark_hits(lookup, group,
-              group.has_key(lookup) && lookup.scratch.slots[group.position()] != kNone);
+              group.has_key(lookup) && lookup.scratch.entered[group.position()] != kNone);
   }
 }
 
@@ -204,11 +220,15 @@ __device__ void admit(const LookupOperation& lookup, Commit& commit, const Share
   block.spread(listed.sets(), [&](std::uint32_t item) {
     settle_lookup(lookup, commit, entries, listed.set(item), last_order);
   });
+  if (threadIdx.x == 0) {
+    await(lookup.cache.feedback, Wait::earlier_stage, lookup.progress->finished_pieces,
+          lookup.probe_pieces);
+  }
   __syncthreads();
   copy_each(lookup, block, listed.size(), [&](std::uint32_t item) {
     const Entry& entry = entries[item];
     if (entry.slot == kNone) return RowCopy{};
-    return RowCopy{row_in_table(lookup, commit, entry.id), lookup.cache.rows[entry.slot]};
+    return RowCopy{staged_row(lookup, entry.position), lookup.cache.rows[entry.slot]};
   });
 }
 

@@ -20,7 +20,16 @@ __device__ inline std::uint32_t claim_piece(const Operation& operation) {
   return block_decides([&] { return atomicAdd(&operation.progress->claimed_pieces, 1); });
 }
 
-/// For the block with the first piece, after `await_stream`.
+/// Before reading staged rows. A fetch that the commit overlaps is running, and waits for no lock.
+__device__ inline void await_fetch() { await_stream(); }
+
+/// Whether this block should leave at once, so that the next ticket's fetch finds room while the
+/// commit runs. The first block never does, so some block does the work.
+__device__ inline bool makes_room_for_fetch(const Operation& operation) {
+  return multiprocessor() >= operation.first_vacated && blockIdx.x != 0;
+}
+
+/// For the block with the first piece, once the previous operation has ended.
 __device__ inline void zero_spent_progress(const Operation& operation) {
   BlockGroup::this_block().for_each(sizeof(Progress) / sizeof(uint4), [&](std::size_t word) {
     reinterpret_cast<uint4*>(operation.spent_progress)[word] = {};
@@ -41,7 +50,7 @@ class Stages {
   /// `offsets` are those that the journal records.
   __device__ explicit Stages(const Operation& operation, std::size_t offsets = 0)
       : operation_(operation), offsets_(offsets), piece_(claim_piece(operation)) {
-    await_stream();
+    if (!operation.overlaps_fetch) await_stream();
     if (piece_ == 0) zero_spent_progress(operation);
     if (threadIdx.x == 0) block() = {};
   }

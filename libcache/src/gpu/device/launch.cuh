@@ -33,12 +33,9 @@ template <class Arguments>
 void launch(void (*kernel)(Arguments), const Arguments& arguments, Grid grid, Stream stream) {
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t shape{dim3(grid.blocks),
-                                 dim3(grid.threads),
-                                 grid.shared_bytes,
-                                 stream,
-                                 &early,
-                                 arguments.starts_early ? 1U : 0U};
+  cudaLaunchConfig_t shape{dim3(grid.blocks), dim3(grid.threads), grid.shared_bytes, stream,
+                           &early};
+  shape.numAttrs = arguments.can_start_early && arguments.starts_early ? 1 : 0;
   check_cuda(cudaLaunchKernelEx(&shape, kernel, arguments), "launching a kernel");
 }
 

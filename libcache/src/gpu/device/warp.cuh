@@ -31,6 +31,12 @@ __device__ inline std::uint64_t nanoseconds() {
   return time;
 }
 
+__device__ inline std::uint32_t multiprocessor() {
+  std::uint32_t number;
+  asm("mov.u32 %0, %%smid;" : "=r"(number));
+  return number;
+}
+
 __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }

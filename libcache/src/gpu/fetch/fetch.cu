@@ -8,23 +8,15 @@ namespace {
 
 /// Lists the distinct keys that look absent, a thread for each key. Without the lock that is a
 /// guess, but a wrong one only costs time.
-__global__ void __launch_bounds__(kBlockThreads, 3)
+__global__ void __launch_bounds__(kBlockThreads, 4)
     guess_kernel(const __grid_constant__ LookupOperation lookup) {
   await_stream();
   let_next_kernel_start();
   const KeyGroup group = KeyGroup::read(lookup, BlockGroup::whole_grid().thread() - lane(), kWarp);
-  if (lookup.fetch_copies_hits && threadIdx.x == 0) {
-    const std::uint64_t operations =
-        DeviceAtomic<std::uint64_t>(lookup.cache.state->cache.operations).load(kAcquire);
-    DeviceAtomic<std::uint64_t>(lookup.progress->probed_after).fetch_max(~operations, kRelaxed);
-  }
   ProbedKey key = place_key(lookup, group);
-  __syncthreads();
   probe(lookup, key);
-  if (group.has_key(lookup)) {
-    if (lookup.fetch_copies_hits) lookup.scratch.slots[group.position()] = key.slot;
-    if (lookup.fetch_saves_keys) lookup.scratch.saved_keys[group.position()] = group.key;
-  }
+  if (lookup.fetch_saves_keys && group.has_key(lookup))
+    lookup.scratch.saved_keys[group.position()] = group.key;
   const bool asks = first_twin_lane(key.id, key.missed()) == lane() && key.missed();
   const FoundEntry entry = asks ? find_entry(lookup, key.id) : FoundEntry{};
   const std::uint32_t place = list_row(lookup, entry.is_new, key.id, entry.index);
@@ -99,6 +91,7 @@ __device__ void fetch_round(const Operation& operation, Transfer& transfer) {
   const auto row_bytes = static_cast<std::uint32_t>(operation.cache.rows.row_bytes);
   Transfer::Claim own{};
   for (bool has_more = true; has_more || own.rows != 0;) {
+    if (transfer.unclaimed_rows() < operation.route.commit_lead_rows) let_next_kernel_start();
     if (transfer.has_threads() && own.rows == 0) {
       own = transfer.claim_front();
       if (own.rows == 0) return;
@@ -126,23 +119,20 @@ __device__ void fetch_round(const Operation& operation, Transfer& transfer) {
   }
 }
 
-/// The route's blocks bring the listed rows. Any others copy hits meanwhile, and leave.
+/// For a whole block: whether it has the same pair of multiprocessors as the first one to ask.
+__device__ bool is_on_first_pair(const Operation& operation) {
+  const std::uint32_t own = multiprocessor() / 2 + 1;
+  const std::uint32_t first =
+      block_decides([&] { return atomicCAS(&operation.progress->fetch_pair, 0, own); });
+  return first == 0 || first == own;
+}
+
 __global__ void __launch_bounds__(kFetchThreads)
-    fetch_kernel(const __grid_constant__ LookupOperation lookup) {
+    fetch_kernel(const __grid_constant__ Operation operation) {
   await_stream();
-  if (blockIdx.x < lookup.route.blocks) {
-    Transfer transfer(lookup);
-    transfer.for_each_round([&] { fetch_round(lookup, transfer); });
-    return;
-  }
-  const std::uint32_t warp =
-      ((blockIdx.x - lookup.route.blocks) * kFetchThreads + threadIdx.x) / kWarp;
-  const KeyGroup group{warp * lookup.keys_per_warp, lookup.keys_per_warp};
-  const std::uint32_t slot = group.has_key(lookup) ? lookup.scratch.slots[group.position()] : kNone;
-  copy_rows(
-      lookup,
-      slot != kNone ? RowCopy{lookup.cache.rows[slot], lookup.output[group.position()]} : RowCopy{},
-      group.lanes(lookup));
+  if (operation.route.is_compact && !is_on_first_pair(operation)) return;
+  Transfer transfer(operation);
+  transfer.for_each_round([&] { fetch_round(operation, transfer); });
 }
 
 }  // namespace
@@ -166,12 +156,8 @@ void launch_listing(const LookupOperation& lookup, Stream stream) {
   launch_sort(lookup, stream);
 }
 
-void launch_fetch(const LookupOperation& lookup, Stream stream) {
-  const std::uint32_t copying_blocks =
-      lookup.fetch_copies_hits
-          ? divide_rounding_up(lookup.key_count, lookup.keys_per_warp * (kFetchThreads / kWarp))
-          : 0;
-  launch(fetch_kernel, lookup, {lookup.route.blocks + copying_blocks, kFetchThreads}, stream);
+void launch_fetch(const Operation& operation, Stream stream) {
+  launch(fetch_kernel, operation, {operation.route.blocks, kFetchThreads}, stream);
 }
 
 }  // namespace hotrow::gpu

@@ -27,11 +27,15 @@ class Transfer {
   __device__ explicit Transfer(const Operation& operation)
       : operation_(operation),
         rows_(operation.progress->listed_rows),
+        unclaimed_(rows_),
         first_round_(operation.progress->first_round) {}
 
   __device__ bool has_threads() const { return first_round_ != 0; }
   /// The mailbox's number for the round of the latest claim.
   __device__ std::uint64_t round() const { return first_round_ + index_; }
+
+  /// Of all rounds, as of that claim.
+  __device__ std::uint32_t unclaimed_rows() const { return unclaimed_; }
 
   /// Each has no rows if the round has none left. The warp must move what it has claimed.
   __device__ Claim claim_front() { return claim(true); }
@@ -84,6 +88,7 @@ class Transfer {
     const std::uint32_t left = round_end() - min(taken, round_end());
     const std::uint32_t rows = min(left, from_front ? chunk_rows : route().group_rows);
     claimed_ += rows;
+    unclaimed_ = rows_ - round_end() + left - rows;
     return {from_front ? front : front + left - rows, rows, chunk};
   }
 
@@ -129,6 +134,7 @@ class Transfer {
 
   const Operation& operation_;
   std::uint32_t rows_;
+  std::uint32_t unclaimed_;
   std::uint64_t first_round_;
   std::uint32_t index_ = 0;
   /// Since the last report.
