@@ -109,6 +109,7 @@ void ThreadPool::share(std::uint32_t parts, int threads,
   shared_job_ = &job;
   unfinished_parts_ = parts;
   untaken_parts_ = parts;
+  wake_followers(threads);
   while (take_part()) {
   }
   while (unfinished_parts_ != 0) std::this_thread::yield();

@@ -145,9 +145,11 @@ std::unique_ptr<GpuTicket> Launcher::start(const Keys& keys) {
   fetch.workspace.begin(stream_, call.is_captured);
   cache_.router().expect(operation.route);
   launch_listing(operation, stream_);
-  fetch.used.record(stream_);
-  fetch.used.hold_back(fetch_stream);
+  fetch.listed.record(stream_);
+  fetch.listed.hold_back(fetch_stream);
   operation.starts_early = false;
+  operation.route.blocks = kTicketFetchBlocks;
+  operation.route.is_compact = true;
   launch_fetch(operation, fetch_stream);
   fetch.used.record(fetch_stream);
   stager_.finish();
@@ -165,7 +167,7 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
   LookupOperation operation;
   describe(operation, lookup.kind, lookup.keys, capture);
   operation.route = is_fetched ? ticket->route : cache_.router().route(operation, call);
-  const bool fetches = operation.route.fetches() && !is_fetched;
+  const bool lists = operation.route.fetches() && !is_fetched;
   WorkspacePool::Lease lease;
   Workspace& workspace =
       is_fetched ? ticket->fetch->workspace : workspace_for(lookup.keys.size(), capture, lease);
@@ -177,25 +179,26 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
   }
   stage_keys(operation);
   stage_results(operation, lookup);
-  operation.fetch_saves_keys = fetches && operation.keys.space != MemorySpace::device;
+  operation.fetch_saves_keys = lists && operation.keys.space != MemorySpace::device;
   const bool is_small = shape_small_lookup(operation, cache_);
   if (!is_small) shape_lookup(operation, cache_);
+  if (is_fetched && operation.blocks == cache_.most_blocks())
+    operation.first_vacated = cache_.multiprocessors() - kTicketFetchBlocks;
 
   enqueue(capture, [&](Stream stream) {
     if (is_fetched) {
-      ticket->fetch->used.hold_back(stream);
-      operation.starts_early = false;
-      if (operation.blocks == cache_.most_blocks())
-        operation.first_vacated = cache_.multiprocessors() - kTicketFetchBlocks;
+      if (ticket->fetch->stream != stream) ticket->fetch->listed.hold_back(stream);
     } else {
       workspace.begin(stream, call.is_captured);
     }
-    if (fetches) {
+    if (lists) {
       cache_.router().expect(operation.route);
       launch_listing(operation, stream);
       operation.starts_early = true;
+    }
+    if (operation.route.fetches()) {
       launch_fetch(operation, stream);
-      operation.overlaps_fetch = true;
+      operation.starts_early = operation.overlaps_fetch = true;
     }
     if (operation.fetch_saves_keys)
       operation.keys = device_span(operation.scratch.saved_keys, operation.key_count);
@@ -206,6 +209,7 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
   if (is_fetched) {
     lease = std::move(ticket->fetch);
     lease->stream = stream_;
+    lease->used.hold_back(stream_);
     if (!capture) lease->used.record(stream_);
   }
   if (ticket != nullptr && ticket->receipt && !capture) ticket->receipt->committed.record(stream_);

@@ -124,7 +124,7 @@ Layout<MailboxRef> mailbox_layout(const EngineSetup& setup, std::size_t keys, st
   carver.carve(mailbox.inbox, mailbox.round_rows() * row_bytes);
   if (writes_tables(setup)) {
     constexpr std::size_t kLine = sizeof(backing::Mark);
-    mailbox.outbox_count = std::min(mailbox.round_chunks, kSendingBlocks * kBlockWarps);
+    mailbox.outbox_count = std::min(mailbox.round_chunks, kSendingWarps);
     mailbox.outbox_bytes = divide_rounding_up(rows * widest_row(setup), kLine) * kLine;
     carver.carve(mailbox.outboxes, mailbox.outbox_count * mailbox.outbox_bytes);
   }

@@ -124,17 +124,9 @@ Route Router::route(const Operation& operation, Call call) const {
   const std::size_t rows = expected_rows(operation, call);
   route.sorts = rows >= least_sorted_rows(route.has_threads());
   if (rows < std::min(kLeastFetchedRows, route.least_threaded_rows) && !route.sorts) return {};
-  route.blocks = call.is_ticket          ? kTicketFetchBlocks
-                 : is_translation_bound_ ? kFetchBlocks
-                                         : kFastLinkFetchBlocks;
-  route.is_compact = call.is_ticket;
-  if (is_translation_bound_)
-    route.group_rows =
-        std::min(route.group_rows, kTranslatedRows / (route.blocks * kFetchThreads / kWarp));
-  if (is_lookup(operation.kind)) route.commit_lead_rows = 1;
-  if (operation.kind == OperationKind::find)
-    route.commit_lead_rows +=
-        operation.key_count / (route.sorts ? kHitsPerSortedRow : kHitsPerThreadedRow);
+  route.blocks = is_translation_bound_ ? kFetchBlocks : kFastLinkFetchBlocks;
+  if (is_translation_bound_ && !route.sorts)
+    route.group_rows = divide_rounding_up(route.group_rows, 2U);
   return route;
 }
 

@@ -110,7 +110,7 @@ struct Progress : BatchTotals {
   alignas(128) std::uint32_t claimed_items;
   /// One count for each bit of a search for the last admissible position.
   std::uint32_t earlier_misses[32];
-  /// update_accumulate: of the sums of heavy entries, and of the others.
+  /// Of a lookup's bags, or of an accumulation's heavy entries and its others.
   WarpClaims sums[2];
 };
 

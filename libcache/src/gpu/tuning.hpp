@@ -27,10 +27,8 @@ inline constexpr std::uint32_t kMostPieceKeys = 2048;
 inline constexpr std::size_t kMostPieceBytes = 512 << 10;
 /// Sets that one piece settles. Threads diverge there, so a warp does best with few.
 inline constexpr std::uint32_t kSetsPerPiece = 4 * kBlockWarps;
-/// A thread that pools is bound by the latency of its loads.
-inline constexpr std::uint32_t kPooledRowsInFlight = 8;
-/// Bags differ in length, so pooling is cut finer than there are blocks.
-inline constexpr std::uint32_t kPoolingPiecesPerBlock = 4;
+/// Pooling runs beside that, and has more use for the blocks.
+inline constexpr std::uint32_t kSetsPerPieceBesidePooling = 16 * kBlockWarps;
 /// A commit reads fewer missed rows in place sooner than a fetch would bring them.
 inline constexpr std::uint32_t kLeastFetchedRows = 512;
 
@@ -56,14 +54,18 @@ inline constexpr std::uint32_t kFetchBlocks = 4;
 /// that keep up and without. Its commit starts that much before the end of its fetch.
 inline constexpr std::uint32_t kHitsPerThreadedRow = 16;
 inline constexpr std::uint32_t kHitsPerSortedRow = 50;
+/// Before it needs the fetched rows, a pooled lookup has that much less to do.
+inline constexpr std::uint32_t kPooledLeadDivisor = 3;
 /// Where translation is no limit, narrow rows need more blocks to fill the link.
 inline constexpr std::uint32_t kFastLinkFetchBlocks = 8;
-/// Rows in flight in place, for a warp and in all, where translation is the limit. Sorted rows stop
-/// sharing translations when more than about 250 are in flight.
+/// Rows that a warp has in flight in place, where translation is the limit. Beside threads that
+/// keep up it has half as many, since they hold up its multiprocessor.
 inline constexpr std::uint32_t kTranslatedRowsPerWarp = 4;
-inline constexpr std::uint32_t kTranslatedRows = 256;
-/// Blocks that hand written rows to host threads, and that write in place beside them or alone.
-inline constexpr std::uint32_t kSendingBlocks = 8;
+/// Warps that hand written rows to host threads, and their blocks: a warp's report waits for all
+/// writes of its multiprocessor.
+inline constexpr std::uint32_t kSendingWarps = 128;
+inline constexpr std::uint32_t kSendingBlocks = 32;
+/// Blocks that write in place, beside those and alone.
 inline constexpr std::uint32_t kWritingBlocks = 4;
 inline constexpr std::uint32_t kLoneWritingBlocks = 12;
 

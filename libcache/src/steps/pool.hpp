@@ -34,34 +34,34 @@ struct alignas(8) Sum {
 };
 
 /// Sums `term_at(position)` over [begin, end).
-template <std::uint32_t kAtOnce = kInFlight, class TermAt>
+template <class TermAt>
 HOTROW_HOST_DEVICE Sum sum_run(RowFormat format, std::uint32_t quad, std::uint32_t begin,
                                std::uint32_t end, TermAt term_at) {
   Sum sum;
-  for (; begin < end; begin += kAtOnce) {
-    const std::byte* rows[kAtOnce];
+  for (; begin < end; begin += kInFlight) {
+    Term terms[kInFlight];
     std::uintptr_t any_row = 0;
     HOTROW_UNROLL
-    for (std::uint32_t i = 0; i < kAtOnce; ++i) {
-      rows[i] = term_at(begin + i < end ? begin + i : begin).row;
-      any_row |= reinterpret_cast<std::uintptr_t>(rows[i]);
+    for (std::uint32_t i = 0; i < kInFlight; ++i) {
+      terms[i] = term_at(begin + i < end ? begin + i : begin);
+      any_row |= reinterpret_cast<std::uintptr_t>(terms[i].row);
     }
-    RawQuad raw[kAtOnce] = {};  // Zero bytes decode to +0 in every format.
+    RawQuad raw[kInFlight] = {};  // Zero bytes decode to +0 in every format.
     // This test makes the compiler ask for all terms before it waits for one.
     if (any_row != 0) {
       HOTROW_UNROLL
-      for (std::uint32_t i = 0; i < kAtOnce; ++i) {
-        if (begin + i < end && rows[i] != nullptr) raw[i] = load_quad(format, rows[i], quad);
+      for (std::uint32_t i = 0; i < kInFlight; ++i) {
+        if (begin + i < end && terms[i].row != nullptr)
+          raw[i] = load_quad(format, terms[i].row, quad);
       }
     }
     HOTROW_UNROLL
-    for (std::uint32_t i = 0; i < kAtOnce; ++i) {
-      // Asked for again, which leaves the registers to the rows.
-      const Term term = term_at(begin + i < end ? begin + i : begin);
-      if (begin + i >= end || term.is_padding) continue;
+    for (std::uint32_t i = 0; i < kInFlight; ++i) {
+      if (begin + i >= end || terms[i].is_padding) continue;
       const Quad row = decode(format.dtype, raw[i]);
-      sum.values = quad_of([&](int j) { return fmaf(term.weight, row.of[j], sum.values.of[j]); });
-      sum.weight += term.weight;
+      sum.values =
+          quad_of([&](int j) { return fmaf(terms[i].weight, row.of[j], sum.values.of[j]); });
+      sum.weight += terms[i].weight;
       ++sum.terms;
     }
   }

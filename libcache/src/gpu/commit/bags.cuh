@@ -45,12 +45,12 @@ __device__ inline steps::RowFormat with_alignment(steps::RowFormat format,
 }
 
 /// Gives the commonest formats a loop of their own, in which the format is a constant.
-template <std::uint32_t kAtOnce = steps::kInFlight, class TermAt>
+template <class TermAt>
 __device__ steps::Sum sum_run(steps::RowFormat format, std::uint32_t quad, std::uint32_t begin,
                               std::uint32_t bag_end, TermAt term_at) {
   const std::uint32_t end = steps::run_end(begin, bag_end);
   const auto sum_as = [&](Dtype dtype) {
-    return steps::sum_run<kAtOnce>({dtype, format.elements, true}, quad, begin, end, term_at);
+    return steps::sum_run({dtype, format.elements, true}, quad, begin, end, term_at);
   };
   switch (format.aligned ? format.dtype : Dtype::unknown) {
     case Dtype::float32:
@@ -105,7 +105,7 @@ template <class TermAt>
 __device__ steps::Sum sum_bag(const Operation& operation, steps::RowFormat format, Bag bag,
                               std::uint32_t quad, TermAt term_at) {
   return join_bag(operation, format, bag, quad,
-                  gpu::sum_run<kPooledRowsInFlight>(format, quad, bag.begin, bag.end, term_at));
+                  gpu::sum_run(format, quad, bag.begin, bag.end, term_at));
 }
 
 }  // namespace hotrow::gpu

@@ -50,10 +50,8 @@ __device__ std::uint32_t enter(const LookupOperation& lookup, Commit& commit, Pi
     lists.entered.add(found.index | (key.hit() ? kWasResident : 0));
     locate(entry, key.slot, found.staged_row, key.place);
     if (found.staged_row != kNone) lookup.scratch.listed.entries[found.staged_row] = kNone;
-    if (commit.cache.learner.learns()) {
-      if (key.missed()) prefetch_for_settling(directory, key.place.set);
+    if (commit.cache.learner.learns())
       entry.next = link_into_set(directory.heads, found.index, key.place.set);
-    }
   }
   __syncwarp();
   add_warp(commit.pending.absent, is_first && key.missed() ? 1 : 0);
@@ -169,6 +167,7 @@ __device__ void learn(const LookupOperation& lookup, Commit& commit, BlockGroup 
     if (is_trial) {
       run_trial(lookup, commit, lookup.scratch.entries, list, item % kTrials);
     } else {
+      prefetch_for_settling(directory, set);
       settle_lookup(lookup, commit, lookup.scratch.entries, list, last_order);
     }
   });
@@ -217,10 +216,9 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   const BatchTotals& totals = stages.await_totals();
 
   const std::uint32_t last_order = find_last_order(lookup, stages, totals);
-  // Pooling runs beside the learning, and has more use for the blocks.
-  const std::uint32_t sets_per_piece = kPools ? kBlockThreads : kSetsPerPiece;
-  stages.run(pieces_for(lookup, totals.entered_keys, sets_per_piece),
-             [&](BlockGroup blocks) { learn(lookup, commit, blocks, last_order); });
+  stages.run(
+      pieces_for(lookup, totals.entered_keys, kPools ? kSetsPerPieceBesidePooling : kSetsPerPiece),
+      [&](BlockGroup blocks) { learn(lookup, commit, blocks, last_order); });
   if constexpr (kPools) pool(lookup, stages, totals);
   stages.barrier();
 

@@ -42,7 +42,7 @@ __device__ inline void pool(const LookupOperation& lookup, Stages& stages,
   const auto pieces_for_rows = [&](std::uint32_t rows) {
     return static_cast<std::uint32_t>(
         min(divide_rounding_up<std::uint64_t>(std::uint64_t{rows} * format.quads(), kBlockThreads),
-            std::uint64_t{kPoolingPiecesPerBlock} * lookup.blocks));
+            std::uint64_t{lookup.blocks}));
   };
 
   if (bags.are_sound && (totals.has_long_bags != 0 || pooling.hotness > steps::kRunLength)) {
@@ -54,15 +54,19 @@ __device__ inline void pool(const LookupOperation& lookup, Stages& stages,
                });
     stages.barrier();
   }
-  stages.run(pieces_for_rows(bags.count), [&](BlockGroup blocks) {
+  // Bags differ in length, and some blocks come late from learning.
+  stages.run(pieces_for_rows(bags.count), [&](BlockGroup) {
     await_fetch();
-    blocks.for_each_cell(bags.count, format.quads(), [&](std::uint32_t index, std::uint32_t quad) {
-      const Bag bag = bags[index];
-      if (bag.begin + quad < bag.end) prefetch_nearby(lookup.scratch.terms + bag.begin + quad);
-      const steps::Sum sum = sum_bag(lookup, format, bag, quad, term_at);
-      steps::store_quad({pooling.output_dtype, format.elements}, lookup.output[index], quad,
-                        steps::pooled_values(sum, pooling.type));
-    });
+    claim_each_cell(lookup.progress->sums[0], kWarp, bags.count, format.quads(),
+                    [&](std::uint32_t index, std::uint32_t quad) {
+                      const Bag bag = bags[index];
+                      if (bag.begin + quad < bag.end)
+                        prefetch_nearby(lookup.scratch.terms + bag.begin + quad);
+                      const steps::Sum sum = sum_bag(lookup, format, bag, quad, term_at);
+                      steps::store_quad({pooling.output_dtype, format.elements},
+                                        lookup.output[index], quad,
+                                        steps::pooled_values(sum, pooling.type));
+                    });
   });
 }
 

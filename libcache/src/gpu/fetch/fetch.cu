@@ -127,12 +127,15 @@ __device__ bool is_on_first_pair(const Operation& operation) {
   return first == 0 || first == own;
 }
 
+/// A ticket launches this twice: compact beside the stream's work, and again before its commit,
+/// where it has the GPU for what is left. The second ends once the rows of both have landed.
 __global__ void __launch_bounds__(kFetchThreads)
     fetch_kernel(const __grid_constant__ Operation operation) {
   await_stream();
   if (operation.route.is_compact && !is_on_first_pair(operation)) return;
   Transfer transfer(operation);
   transfer.for_each_round([&] { fetch_round(operation, transfer); });
+  if (!operation.route.is_compact && blockIdx.x == 0 && threadIdx.x == 0) transfer.await_all();
 }
 
 }  // namespace

@@ -60,6 +60,13 @@ class Transfer {
     return false;
   }
 
+  /// For one thread, once nothing is left to claim.
+  __device__ void await_all() const {
+    const DeviceAtomic<std::uint64_t> transferred(operation_.progress->transferred);
+    wait_until(operation_.cache.feedback, Wait::earlier_stage,
+               [&] { return static_cast<std::uint32_t>(transferred.load(kAcquire)) == rows_; });
+  }
+
  private:
   /// The claims are one word: the round's index, chunks from the front, and rows from the back.
   static constexpr int kFrontShift = 24;
