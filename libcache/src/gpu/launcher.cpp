@@ -145,8 +145,8 @@ std::unique_ptr<GpuTicket> Launcher::start(const Keys& keys) {
   fetch.workspace.begin(stream_, call.is_captured);
   cache_.router().expect(operation.route);
   launch_listing(operation, stream_);
-  fetch.listed.record(stream_);
-  fetch.listed.hold_back(fetch_stream);
+  fetch.handover.record(stream_);
+  fetch.handover.hold_back(fetch_stream);
   operation.starts_early = false;
   operation.route.blocks = kTicketFetchBlocks;
   operation.route.is_compact = true;
@@ -187,7 +187,7 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
 
   enqueue(capture, [&](Stream stream) {
     if (is_fetched) {
-      if (ticket->fetch->stream != stream) ticket->fetch->listed.hold_back(stream);
+      ticket->fetch->handover.hold_back(stream);
     } else {
       workspace.begin(stream, call.is_captured);
     }
@@ -206,13 +206,7 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
     (is_small ? launch_small_lookup : launch_lookup)(operation, stream);
     workspace.end();
   });
-  if (is_fetched) {
-    lease = std::move(ticket->fetch);
-    lease->stream = stream_;
-    lease->used.hold_back(stream_);
-    if (!capture) lease->used.record(stream_);
-  }
-  if (ticket != nullptr && ticket->receipt && !capture) ticket->receipt->committed.record(stream_);
+  if (ticket != nullptr) ticket->note_commit(stream_, call.is_captured);
   stager_.finish();
 }
 

@@ -112,6 +112,8 @@ struct Route {
   MailboxRef mailbox;
   /// From this many rows on, host threads take part; kNone for never.
   std::uint32_t least_threaded_rows = kNone;
+  /// Whether the ids go to the mailbox as they are listed, and not when the transfer opens.
+  bool posts_while_listing = false;
   /// Whether the list is put in order of address. Ids shifted by `bucket_shift` are buckets.
   bool sorts = false;
   std::uint32_t bucket_shift = 0;

@@ -124,6 +124,8 @@ Route Router::route(const Operation& operation, Call call) const {
   const std::size_t rows = expected_rows(operation, call);
   route.sorts = rows >= least_sorted_rows(route.has_threads());
   if (rows < std::min(kLeastFetchedRows, route.least_threaded_rows) && !route.sorts) return {};
+  // That starts the threads sooner, but a ticket's listing holds up the caller's stream.
+  route.posts_while_listing = route.has_threads() && !route.sorts && !call.is_ticket;
   route.blocks = is_translation_bound_ ? kFetchBlocks : kFastLinkFetchBlocks;
   if (is_translation_bound_ && !route.sorts)
     route.group_rows = divide_rounding_up(route.group_rows, 2U);
@@ -136,6 +138,7 @@ Route Router::route_for_update(const Operation& operation, Route route, Call cal
   if (call.is_captured || (route.job == Job::add && !config_.uvm_cpu_accumulate))
     route.least_threaded_rows = kNone;
   route.sorts = reads_host_ && operation.key_count >= least_sorted_rows(route.has_threads());
+  route.posts_while_listing = route.has_threads() && !route.sorts;
   route.sending_blocks = route.has_threads() ? kSendingBlocks : 0;
   const std::uint32_t writing_blocks = !reads_host_          ? most_blocks_
                                        : route.has_threads() ? kWritingBlocks

@@ -102,7 +102,10 @@ struct Progress : BatchTotals {
   std::uint64_t transferred;
   /// The number of the first round in the mailbox; 0 if threads take no part.
   std::uint64_t first_round;
-  std::uint32_t finished_listing_blocks;
+  /// The blocks that have come to the transfer, and whether the first has opened it.
+  std::uint32_t transferring_blocks;
+  std::uint32_t is_open;
+  std::uint32_t finished_sorting_blocks;
   /// One more than the pair of multiprocessors on which a compact fetch runs.
   std::uint32_t fetch_pair;
 

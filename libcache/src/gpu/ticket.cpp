@@ -41,6 +41,19 @@ GpuTicket::~GpuTicket() {
   }
 }
 
+void GpuTicket::note_commit(Stream stream, bool is_captured) {
+  if (const WorkspacePool::Lease spent = std::move(fetch)) {
+    spent->stream = stream;
+    if (is_captured) return spent->used.hold_back(stream);
+    // Each event delays the caller's stream, so it gets one, and the fetch's stream the others.
+    spent->handover.record(stream);
+    stream = spent->fetch_stream->get();
+    spent->handover.hold_back(stream);
+    spent->used.record(stream);
+  }
+  if (receipt && !is_captured) receipt->committed.record(stream);
+}
+
 void GpuTicket::drop_fetch() {
   const WorkspacePool::Lease dropped = std::move(fetch);
   if (!dropped || dropped->capture == 0 || dropped->graph.expired() ||

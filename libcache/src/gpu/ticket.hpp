@@ -43,6 +43,8 @@ class GpuTicket final : public EngineTicket {
 
   Fault await_fault() override;
 
+  /// Once the commit is enqueued on `stream`: lets go of the fetch, and marks the commit's end.
+  void note_commit(Stream stream, bool is_captured);
   /// Gives up the fetch, if there is one.
   void drop_fetch();
 

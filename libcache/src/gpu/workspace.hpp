@@ -56,8 +56,8 @@ class WorkspacePool {
     Workspace workspace;
     /// After the latest work on it.
     OwnedEvent used;
-    /// After a ticket's keys have been listed.
-    OwnedEvent listed;
+    /// On the caller's stream: after a ticket's keys have been listed, and later after its commit.
+    OwnedEvent handover;
     /// On which a ticket's fetch runs.
     std::optional<OwnedStream> fetch_stream;
     /// Of its latest holder.

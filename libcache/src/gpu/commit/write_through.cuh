@@ -74,6 +74,7 @@ __device__ inline void send_to_threads(const WriteOperation& write, Transfer& tr
 /// A piece of the last stage. Writes in place hold up their whole multiprocessor, so they have
 /// pieces of their own.
 __device__ inline void write_through(const WriteOperation& write, BlockGroup blocks) {
+  open_transfer(write);
   Transfer transfer(write);
   const bool sends = transfer.has_threads() && blocks.rank < write.route.sending_blocks;
   const std::uint32_t outbox = BlockGroup{blocks.rank, write.route.sending_blocks}.warp();

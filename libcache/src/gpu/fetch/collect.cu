@@ -61,8 +61,6 @@ __global__ void __launch_bounds__(kBlockThreads)
   const FoundCell cell = asks ? find_cell(write, position, key.id, !sums) : FoundCell{0, kNone};
   if (sums) count_deltas(write, has_key ? position : kNone, twin, cell.position);
   list_row(write, asks && cell.position == position, key.id, cell.index);
-  if (write.route.blocks == 0 || write.route.sorts) return;
-  if (is_last_to_list(write) && threadIdx.x == 0) start_transfer(write);
 }
 
 }  // namespace

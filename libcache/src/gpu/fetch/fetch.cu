@@ -20,25 +20,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
   const bool asks = first_twin_lane(key.id, key.missed()) == lane() && key.missed();
   const FoundEntry entry = asks ? find_entry(lookup, key.id) : FoundEntry{};
   const std::uint32_t place = list_row(lookup, entry.is_new, key.id, entry.index);
-  if (lookup.route.sorts) return;
-  if (entry.is_new) lookup.scratch.entries[entry.index].position = place;
-  if (is_last_to_list(lookup) && threadIdx.x == 0) start_transfer(lookup);
-}
-
-/// For a whole block. Posted while they are sorted, they would cross the link one by one.
-__device__ void post_sorted_ids(const Operation& operation, std::uint32_t rows) {
-  constexpr std::uint32_t kInFlight = 16;
-  for (std::uint32_t first = threadIdx.x; first < rows; first += kInFlight * kBlockThreads) {
-    RowId ids[kInFlight];
-#pragma unroll
-    for (std::uint32_t i = 0; i < kInFlight; ++i)
-      ids[i] = operation.scratch.listed.ids[min(first + i * kBlockThreads, rows - 1)];
-#pragma unroll
-    for (std::uint32_t i = 0; i < kInFlight; ++i) {
-      const std::uint32_t place = first + i * kBlockThreads;
-      if (place < rows) tell_host(operation.route.mailbox.ids[place], ids[i]);
-    }
-  }
+  if (entry.is_new && !lookup.route.sorts) lookup.scratch.entries[entry.index].position = place;
 }
 
 /// Completes a counting sort on the high bits of the id. Rows that are reached in that order share
@@ -65,12 +47,11 @@ __global__ void __launch_bounds__(kBlockThreads)
     scratch.listed.entries[place] = entry;
     if (is_lookup(operation.kind)) scratch.entries[entry].position = place;
   });
-  if (!is_last_to_list(operation)) return;
-  const BlockGroup block = BlockGroup::this_block();
-  block.for_each(kSortBuckets, [&](std::uint32_t bucket) { scratch.sort.buckets[bucket] = 0; });
-  if (rows >= route.least_threaded_rows) post_sorted_ids(operation, rows);
-  __syncthreads();
-  if (threadIdx.x == 0) start_transfer(operation);
+  const DeviceAtomic<std::uint32_t> finished(operation.progress->finished_sorting_blocks);
+  if (block_decides([&] { return finished.fetch_add(1, kAcquireRelease); }) + 1 != gridDim.x)
+    return;
+  BlockGroup::this_block().for_each(
+      kSortBuckets, [&](std::uint32_t bucket) { scratch.sort.buckets[bucket] = 0; });
 }
 
 /// For a whole warp: reads items of the list, at most a warp's worth, straight from the tables.
@@ -133,6 +114,7 @@ __global__ void __launch_bounds__(kFetchThreads)
     fetch_kernel(const __grid_constant__ Operation operation) {
   await_stream();
   if (operation.route.is_compact && !is_on_first_pair(operation)) return;
+  open_transfer(operation);
   Transfer transfer(operation);
   transfer.for_each_round([&] { fetch_round(operation, transfer); });
   if (!operation.route.is_compact && blockIdx.x == 0 && threadIdx.x == 0) transfer.await_all();

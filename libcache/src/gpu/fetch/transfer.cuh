@@ -14,7 +14,49 @@
 // Each warp claims its own work, so any one of them can finish the transfer alone.
 namespace hotrow::gpu {
 
-/// One warp's part in a transfer.
+/// For a whole block: copies the listed ids to the mailbox.
+__device__ inline void post_ids(const Operation& operation, std::uint32_t rows) {
+  constexpr std::uint32_t kInFlight = 8;
+  for (std::uint32_t first = threadIdx.x; first < rows; first += kInFlight * blockDim.x) {
+    RowId ids[kInFlight];
+#pragma unroll
+    for (std::uint32_t i = 0; i < kInFlight; ++i)
+      ids[i] = operation.scratch.listed.ids[min(first + i * blockDim.x, rows - 1)];
+#pragma unroll
+    for (std::uint32_t i = 0; i < kInFlight; ++i) {
+      const std::uint32_t place = first + i * blockDim.x;
+      if (place < rows) tell_host(operation.route.mailbox.ids[place], ids[i]);
+    }
+  }
+}
+
+/// For each whole block, before its part in a transfer. The first notes which writes the tables
+/// have, and calls the host threads; the others wait for that.
+__device__ inline void open_transfer(const Operation& operation) {
+  Progress& progress = *operation.progress;
+  const Route& route = operation.route;
+  const std::uint32_t rows = progress.listed_rows;
+  const bool has_threads = rows >= route.least_threaded_rows;
+  const bool opens =
+      block_decides([&] { return atomicAdd(&progress.transferring_blocks, 1); }) == 0;
+  if (opens && has_threads && !route.posts_while_listing) post_ids(operation, rows);
+  __syncthreads();
+  if (threadIdx.x == 0 && opens) {
+    const std::uint64_t rounds = operation.workspace->rounds;
+    progress.fetched_after =
+        DeviceAtomic<std::uint64_t>(operation.cache.state->landed_writes).load(kAcquire);
+    if (has_threads) {
+      announce(route, rounds + 1, 0, rows);
+      progress.first_round = rounds + 1;
+      operation.workspace->rounds = rounds + divide_rounding_up(rows, route.mailbox.round_rows());
+    }
+    add_releasing(progress.is_open, 1);
+  }
+  if (threadIdx.x == 0) await(operation.cache.feedback, Wait::earlier_stage, progress.is_open, 1U);
+  __syncthreads();
+}
+
+/// One warp's part in an open transfer.
 class Transfer {
  public:
   /// Items of the list. From the front of a round they are a chunk, or its beginning.
