@@ -102,6 +102,14 @@ def test_a_tied_parameter_is_followed_to_the_models_device(device):
         assert torch.equal(rows_of(module), head.weight.cpu())
 
 
+def test_a_step_straight_after_a_cast_is_seen(device):
+    head = nn.Linear(16, 1000, bias=False)
+    module = warm(head.weight, device)
+    head.double()
+    step(torch.optim.SGD, head.weight, fused=True)
+    assert torch.equal(rows_of(module), head.weight.float())
+
+
 def test_an_optimizer_is_seen_in_borrowed_data(device):
     head = nn.Linear(16, 1000, bias=False)
     module = warm(head.weight.data, device)

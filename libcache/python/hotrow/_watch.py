@@ -98,6 +98,7 @@ class TensorWatch:
             self.rows: Tensor = weights.rows
             self._watch([source])
         self._place = _place(self.rows)
+        _all_watches.add(self)
 
     @property
     def moved(self) -> bool:
@@ -156,9 +157,9 @@ class TensorWatch:
                 break
         self._sort([seen.tensor for seen in self._seen])
 
-    def count_write(self, storage: UntypedStorage) -> None:
+    def count_writes(self, storages: set[int]) -> None:
         for seen in self._seen:
-            if seen.tensor.untyped_storage() is storage:
+            if seen.tensor.untyped_storage()._cdata in storages:
                 torch.autograd.graph.increment_version(seen.tensor)
 
     def _take(self, tensor: Tensor) -> None:
@@ -211,6 +212,9 @@ class TensorWatch:
             _watches_of(tensor.untyped_storage()).add(self)
 
 
+_all_watches: weakref.WeakSet[TensorWatch] = weakref.WeakSet()
+
+
 def _watches_of(storage: UntypedStorage) -> weakref.WeakSet[TensorWatch]:
     """PyTorch keeps a storage's Python object, with its attributes, as long as the storage."""
     if "_hotrow_watches" not in vars(storage):
@@ -236,12 +240,17 @@ def _count_optimizer_writes(optimizer: torch.optim.Optimizer, *_: Any) -> None:
     """Fused optimizers, and those that write through `.data`, leave the version as it is."""
     if torch.compiler.is_compiling():
         return
-    for group in optimizer.param_groups:
-        for parameter in group["params"]:
-            if parameter.grad is not None and torch._C._has_storage(parameter):
-                storage = parameter.untyped_storage()
-                for watch in list(vars(storage).get("_hotrow_watches", ())):
-                    watch.count_write(storage)
+    if not (watches := list(_all_watches)):
+        return
+    # A parameter may have moved since the last lookup, so its storage need not know its watch.
+    storages = {
+        parameter.untyped_storage()._cdata
+        for group in optimizer.param_groups
+        for parameter in group["params"]
+        if parameter.grad is not None and torch._C._has_storage(parameter)
+    }
+    for watch in watches:
+        watch.count_writes(storages)
 
 
 register_optimizer_step_post_hook(_count_optimizer_writes)
