@@ -1,2 +1,2 @@
 target_sources(hotrow_cache PRIVATE
-  dealer.cpp directory.cpp engine.cpp ledger.cpp row_store.cpp simulator.cpp worklist.cpp)
+  partitioner.cpp directory.cpp engine.cpp host_policy.cpp row_store.cpp simulator.cpp worklist.cpp)

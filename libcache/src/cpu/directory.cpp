@@ -19,12 +19,12 @@ namespace {
 /// With fewer keys, waking a thread takes about as long as it saves.
 constexpr std::size_t kLeastKeysInPart = 32'768;
 
-std::uint32_t erase_hand(const Hand& hand, const steps::DirectoryRef directory) {
+std::uint32_t erase_part(const Part& part, const steps::DirectoryRef directory) {
   std::uint32_t erased = 0;
-  for (const std::span<const DealtKey> pile : hand.piles) {
-    if (pile.empty()) continue;
+  for (const std::span<const PartKey> run : part.runs) {
+    if (run.empty()) continue;
     for_each_hit(
-        directory, pile.size(), [pile](std::size_t i) { return pile[i].id; },
+        directory, run.size(), [run](std::size_t i) { return run[i].id; },
         [&](std::uint32_t, RowId id, Place place) { return directory.probe(id, place); },
         [&](std::uint32_t slot) {
           erased += directory.tag(slot) != 0 ? 1 : 0;  // A repeat may have been probed meanwhile.
@@ -85,19 +85,20 @@ Tally Directory::lookup(std::span<const RowId> ids, bool backed, std::span<std::
   return tally;
 }
 
-std::span<const Hand> Directory::deal(std::span<const RowId> ids, std::uint32_t other_threads) {
+std::span<const Part> Directory::partition(std::span<const RowId> ids,
+                                           std::uint32_t other_threads) {
   const std::size_t parts = std::clamp<std::size_t>(ids.size() / kLeastKeysInPart, 1,
                                                     std::min(other_threads, kMostParts - 1) + 1);
-  return dealer_.deal(ids, padding_id_, ref_.geometry, static_cast<std::uint32_t>(parts));
+  return partitioner_.partition(ids, padding_id_, ref_.geometry, static_cast<std::uint32_t>(parts));
 }
 
 template <class Run>
-Tally Directory::play(std::span<const Hand> hands, Run run) {
+Tally Directory::play(std::span<const Part> split, Run run) {
   std::array<Tally, kMostParts> tallies;
-  backing::run_parts(static_cast<std::uint32_t>(hands.size()),
+  backing::run_parts(static_cast<std::uint32_t>(split.size()),
                      [&](std::uint32_t part) { tallies[part] = run(part); });
   Tally sum{};
-  for (const Tally& tally : std::span(tallies).first(hands.size())) {
+  for (const Tally& tally : std::span(tallies).first(split.size())) {
     sum.absent += tally.absent;
     sum.present += tally.present;
     sum.admitted += tally.admitted;
@@ -110,18 +111,18 @@ Tally Directory::play(std::span<const Hand> hands, Run run) {
 
 Tally Directory::insert(std::span<const RowId> ids, bool follow_heuristic,
                         std::uint32_t other_threads) {
-  const std::span<const Hand> hands = deal(ids, other_threads);
-  parts_ = hands.size();
-  for (std::size_t part = 0; part < parts_; ++part) worklists_[part].begin(hands[part].size());
-  return play(hands, [&](std::uint32_t part) {
-    return worklists_[part].insert(hands[part], ref_, learner_, follow_heuristic);
+  const std::span<const Part> split = partition(ids, other_threads);
+  parts_ = split.size();
+  for (std::size_t part = 0; part < parts_; ++part) worklists_[part].begin(split[part].size());
+  return play(split, [&](std::uint32_t part) {
+    return worklists_[part].insert(split[part], ref_, learner_, follow_heuristic);
   });
 }
 
 Tally Directory::erase(std::span<const RowId> ids, std::uint32_t other_threads) {
-  const std::span<const Hand> hands = deal(ids, other_threads);
-  return play(hands,
-              [&](std::uint32_t part) { return Tally{.erased = erase_hand(hands[part], ref_)}; });
+  const std::span<const Part> split = partition(ids, other_threads);
+  return play(split,
+              [&](std::uint32_t part) { return Tally{.erased = erase_part(split[part], ref_)}; });
 }
 
 void Directory::peek(std::span<const RowId> ids, std::span<std::uint32_t> slots) const {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "cpu/dealer.hpp"
+#include "cpu/partitioner.hpp"
 #include "cpu/worklist.hpp"
 #include "hotrow/memory/buffer.hpp"
 #include "steps/learner.hpp"
@@ -67,10 +67,10 @@ class Directory {
 
  private:
   std::span<const Worklist> worklists() const { return std::span(worklists_).first(parts_); }
-  std::span<const Hand> deal(std::span<const RowId> ids, std::uint32_t other_threads);
-  /// Runs a write's parts, and books the sum of the tallies that `run(part)` returns.
+  std::span<const Part> partition(std::span<const RowId> ids, std::uint32_t other_threads);
+  /// Runs a write's parts, and records the sum of the tallies that `run(part)` returns.
   template <class Run>
-  steps::Tally play(std::span<const Hand> hands, Run run);
+  steps::Tally play(std::span<const Part> split, Run run);
 
   Buffer<std::byte> block_;
   steps::DirectoryRef ref_;
@@ -78,7 +78,7 @@ class Directory {
   RowId padding_id_;
   std::size_t resident_rows_ = 0;
 
-  Dealer dealer_;
+  Partitioner partitioner_;
   std::vector<Worklist> worklists_ = std::vector<Worklist>(kMostParts);
   std::size_t parts_ = 0;
 };

@@ -1,32 +1,32 @@
 #include "cpu/engine.hpp"
 
-#include "cpu/ledger_engine.hpp"
+#include "cpu/host_policy_engine.hpp"
 #include "cpu/row_store.hpp"
 
 namespace hotrow::cpu {
 namespace {
 
-class CpuContext final : public LedgerContext {
+class CpuContext final : public HostPolicyContext {
  public:
-  CpuContext(LedgerEngine& engine, RowStore& rows) : LedgerContext(engine), rows_(rows) {}
+  CpuContext(HostPolicyEngine& engine, RowStore& rows) : HostPolicyContext(engine), rows_(rows) {}
 
   void lookup(const Lookup& lookup) override {
     const auto lock = engine_.lock();
     if (lookup.pools()) rows_.reserve(lookup.keys.size());
-    rows_.lookup(lookup, ledger().lookup(lookup, account_));
-    ledger().stop_clock();
+    rows_.lookup(lookup, policy().lookup(lookup, account_));
+    policy().stop_clock();
   }
 
   void write(const Write& write) override {
     const auto lock = engine_.lock();
-    ledger().write(write, account_);
+    policy().write(write, account_);
     rows_.write(write);
-    ledger().stop_clock();
+    policy().stop_clock();
   }
 
   void clear() override {
     const auto lock = engine_.lock();
-    ledger().clear();
+    policy().clear();
   }
 
   void refresh() override {
@@ -37,16 +37,16 @@ class CpuContext final : public LedgerContext {
   void load_image(const CacheImage& image, ConstRows slot_rows) override {
     const auto lock = engine_.lock();
     rows_.load(image, slot_rows);
-    ledger().load_image(image);
+    policy().load_image(image);
   }
 
  private:
   RowStore& rows_;
 };
 
-class CpuEngine final : public LedgerEngine {
+class CpuEngine final : public HostPolicyEngine {
  public:
-  explicit CpuEngine(const EngineSetup& setup) : LedgerEngine(setup), rows_(setup, ledger()) {}
+  explicit CpuEngine(const EngineSetup& setup) : HostPolicyEngine(setup), rows_(setup, policy()) {}
 
   std::unique_ptr<EngineContext> make_context(Stream /*stream*/) override {
     return std::make_unique<CpuContext>(*this, rows_);

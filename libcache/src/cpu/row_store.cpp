@@ -14,24 +14,24 @@ using steps::RowFormat;
 
 constexpr std::size_t kRowsAhead = 8;
 
-RowStore::RowStore(const EngineSetup& setup, const Ledger& ledger)
+RowStore::RowStore(const EngineSetup& setup, const HostPolicy& policy)
     : setup_(setup),
-      ledger_(ledger),
+      policy_(policy),
       row_bytes_(setup.config.row_size_in_bytes),
       rows_(setup.geometry.capacity() * row_bytes_, MemorySpace::host, setup.allocator) {}
 
 const std::byte* RowStore::source_row(std::size_t position) const {
-  if (ledger_.slots()[position] != kNone) return slot_row(ledger_.slots()[position]);
-  if (ledger_.classes()[position] != KeyClass::counted || !setup_.backed()) return nullptr;
-  return ledger_.key_space().table_row(ledger_.ids()[position]);
+  if (policy_.slots()[position] != kNone) return slot_row(policy_.slots()[position]);
+  if (policy_.classes()[position] != KeyClass::counted || !setup_.backed()) return nullptr;
+  return policy_.key_space().table_row(policy_.ids()[position]);
 }
 
 void RowStore::find(const Lookup& lookup) const {
   const bool fills_misses = setup_.backed() && lookup.kind != OperationKind::peek;
   for (std::size_t i = 0; i < lookup.keys.size(); ++i) {
     prefetch_row(source_row(std::min(i + kRowsAhead, lookup.keys.size() - 1)), row_bytes_);
-    const KeyClass kind = ledger_.classes()[i];
-    const bool hit = ledger_.slots()[i] != kNone;
+    const KeyClass kind = policy_.classes()[i];
+    const bool hit = policy_.slots()[i] != kNone;
     if (hit || (kind == KeyClass::counted && fills_misses)) {
       std::memcpy(lookup.output[i], source_row(i), row_bytes_);
     } else if (kind == KeyClass::padding || kind == KeyClass::out_of_range) {
@@ -45,7 +45,7 @@ void RowStore::pool(const Lookup& lookup, bool offsets_are_sound) {
   pool_bags(steps::row_format(setup_.config.value_dtype, row_bytes_), lookup.pooling,
             offsets_are_sound, lookup.output, terms_, [&](std::uint32_t i) {
               return steps::Term{source_row(i), steps::weight_at(lookup.pooling, i),
-                                 ledger_.classes()[i] == KeyClass::padding};
+                                 policy_.classes()[i] == KeyClass::padding};
             });
 }
 
@@ -56,13 +56,13 @@ void RowStore::lookup(const Lookup& lookup, bool offsets_are_sound) {
     find(lookup);
   }
   if (lookup.kind == OperationKind::peek) return;
-  ledger_.directory().for_each_admission([&](const Entry& entry, const Admitted& admission) {
-    std::memcpy(slot_row(admission.slot), ledger_.key_space().table_row(entry.id), row_bytes_);
+  policy_.directory().for_each_admission([&](const Entry& entry, const Admitted& admission) {
+    std::memcpy(slot_row(admission.slot), policy_.key_space().table_row(entry.id), row_bytes_);
   });
 }
 
 void RowStore::insert(const Write& write) {
-  const Directory& directory = ledger_.directory();
+  const Directory& directory = policy_.directory();
   const InsertOptions& options = write.options;
   std::ranges::fill(options.evicted_ids, setup_.padding_id());
   directory.for_each_admission([&](const Entry& entry, const Admitted& admission) {
@@ -75,7 +75,7 @@ void RowStore::insert(const Write& write) {
     if (entry.slot == kNone) return;
     std::memcpy(slot_row(entry.slot),
                 write.kind == OperationKind::insert ? write.rows[entry.position]
-                                                    : ledger_.key_space().table_row(entry.id),
+                                                    : policy_.key_space().table_row(entry.id),
                 row_bytes_);
   });
 }
@@ -83,16 +83,16 @@ void RowStore::insert(const Write& write) {
 template <class Change>
 void RowStore::change_row(const Write& write, RowId id, Change change) {
   if (id == setup_.padding_id()) return;
-  const std::uint32_t slot = ledger_.directory().find(id);
+  const std::uint32_t slot = policy_.directory().find(id);
   if (slot != kNone) change(slot_row(slot));
-  if (setup_.writes_through() && !write.cache_only) change(ledger_.key_space().table_row(id));
+  if (setup_.writes_through() && !write.cache_only) change(policy_.key_space().table_row(id));
 }
 
 void RowStore::accumulate(const Write& write) {
   const RowFormat format = steps::row_format(setup_.config.value_dtype, row_bytes_);
   sorted_keys_.clear();
   for (std::uint32_t i = 0; i < write.keys.size(); ++i)
-    sorted_keys_.emplace_back(ledger_.ids()[i], i);
+    sorted_keys_.emplace_back(policy_.ids()[i], i);
   std::ranges::sort(sorted_keys_);
   std::vector<steps::Quad> sums(format.quads());
   reserve(write.keys.size());
@@ -115,7 +115,7 @@ void RowStore::write(const Write& write) {
   if (write.kind != OperationKind::update) return;
   for (std::size_t i = 0; i < write.keys.size(); ++i) {
     // The new rows may be the table's own.
-    change_row(write, ledger_.ids()[i],
+    change_row(write, policy_.ids()[i],
                [&](std::byte* row) { std::memmove(row, write.rows[i], row_bytes_); });
   }
 }
@@ -124,14 +124,14 @@ void RowStore::load(const CacheImage& image, ConstRows slot_rows) {
   for (std::uint32_t slot = 0; slot < image.ids.size(); ++slot) {
     if (image.resident[slot / kWays].tags.of[slot % kWays] == 0) continue;
     std::memcpy(slot_row(slot),
-                setup_.backed() ? ledger_.key_space().table_row(image.ids[slot]) : slot_rows[slot],
+                setup_.backed() ? policy_.key_space().table_row(image.ids[slot]) : slot_rows[slot],
                 row_bytes_);
   }
 }
 
 void RowStore::refresh() {
-  ledger_.directory().for_each_resident([&](std::uint32_t slot, RowId id) {
-    std::memcpy(slot_row(slot), ledger_.key_space().table_row(id), row_bytes_);
+  policy_.directory().for_each_resident([&](std::uint32_t slot, RowId id) {
+    std::memcpy(slot_row(slot), policy_.key_space().table_row(id), row_bytes_);
   });
 }
 

@@ -4,17 +4,19 @@
 #include <utility>
 #include <vector>
 
-#include "cpu/ledger.hpp"
+#include "cpu/host_policy.hpp"
 #include "steps/pool.hpp"
 
 namespace hotrow::cpu {
 
-/// The cpu engine's rows. Each member carries out the operation that the ledger has just booked.
+/// The cpu engine's rows. Each member carries out the operation that the host policy has just
+/// decided.
 class RowStore {
  public:
-  RowStore(const EngineSetup& setup, const Ledger& ledger);
+  RowStore(const EngineSetup& setup, const HostPolicy& policy);
 
-  /// Before the ledger books admissions, so that nothing can fail before their rows are filled.
+  /// Before the host policy decides admissions, so that nothing can fail before their rows are
+  /// filled.
   void reserve(std::size_t keys) { terms_.reserve(keys); }
 
   void lookup(const Lookup& lookup, bool offsets_are_sound);
@@ -37,7 +39,7 @@ class RowStore {
   void accumulate(const Write& write);
 
   const EngineSetup& setup_;
-  const Ledger& ledger_;
+  const HostPolicy& policy_;
   std::size_t row_bytes_;
   Buffer<std::byte> rows_;
   std::vector<steps::Term> terms_;

@@ -79,7 +79,7 @@ void Worklist::keep_distinct(std::size_t count, Tally& tally) {
   tally.present = entry_count_ - tally.absent;
 }
 
-std::uint32_t Worklist::probe(std::span<const DealtKey> keys, const steps::DirectoryRef directory) {
+std::uint32_t Worklist::probe(std::span<const PartKey> keys, const steps::DirectoryRef directory) {
   entry_count_ = static_cast<std::uint32_t>(keys.size());
   Entry* const entries = entries_.data();
   std::uint32_t absent = 0;
@@ -156,12 +156,12 @@ void Worklist::settle_lookup(const steps::DirectoryRef& directory, const steps::
          last_admissible_order(entries(), learner.heuristic.max_admissions), tally);
 }
 
-Tally Worklist::insert(const Hand& hand, const steps::DirectoryRef& directory,
+Tally Worklist::insert(const Part& part, const steps::DirectoryRef& directory,
                        const steps::Learner& learner, bool follow_heuristic) {
-  const std::span<std::uint32_t> index = empty_index(hand.size());
+  const std::span<std::uint32_t> index = empty_index(part.size());
   std::uint32_t distinct = 0;
-  for (const std::span<const DealtKey> pile : hand.piles) {
-    distinct = append_distinct(pile, index, distinct_keys_.data(), distinct);
+  for (const std::span<const PartKey> run : part.runs) {
+    distinct = append_distinct(run, index, distinct_keys_.data(), distinct);
   }
   Tally tally{.absent = probe({distinct_keys_.data(), distinct}, directory)};
   tally.present = distinct - tally.absent;

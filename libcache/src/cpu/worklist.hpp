@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "cpu/dealer.hpp"
+#include "cpu/partitioner.hpp"
 #include "hotrow/memory/buffer.hpp"
 #include "steps/learner.hpp"
 #include "steps/settle.hpp"
@@ -31,7 +31,7 @@ class alignas(64) Worklist {
   void settle_lookup(const steps::DirectoryRef& directory, const steps::Learner& learner,
                      bool backed, steps::Tally& tally);
 
-  steps::Tally insert(const Hand& hand, const steps::DirectoryRef& directory,
+  steps::Tally insert(const Part& part, const steps::DirectoryRef& directory,
                       const steps::Learner& learner, bool follow_heuristic);
 
   std::span<const steps::Entry> entries() const { return {entries_.data(), entry_count_}; }
@@ -41,7 +41,7 @@ class alignas(64) Worklist {
   /// Empties as much of the index as `keys` need.
   std::span<std::uint32_t> empty_index(std::size_t keys);
   /// Makes the entries, the absent ones first, and returns how many those are.
-  std::uint32_t probe(std::span<const DealtKey> keys, steps::DirectoryRef directory);
+  std::uint32_t probe(std::span<const PartKey> keys, steps::DirectoryRef directory);
   /// Links the first `offered` entries into a list for each set, and adds the others to the lists
   /// that there are. Returns the sets that have one.
   std::span<const std::uint32_t> link(std::uint32_t offered, std::uint32_t* heads);
@@ -49,7 +49,7 @@ class alignas(64) Worklist {
               const steps::Learner& learner, const steps::OfferRule& rule, std::uint32_t last_order,
               steps::Tally& tally);
 
-  Buffer<DealtKey> distinct_keys_;
+  Buffer<PartKey> distinct_keys_;
   Buffer<steps::Entry> entries_;
   std::uint32_t entry_count_ = 0;
   /// Open addressing over the distinct keys, to find repeats.

@@ -1,6 +1,6 @@
 #include "gpu/host_metadata.hpp"
 
-#include "cpu/ledger_engine.hpp"
+#include "cpu/host_policy_engine.hpp"
 #include "gpu/launcher.hpp"
 #include "gpu/layout.hpp"
 
@@ -9,11 +9,12 @@ namespace {
 
 constexpr std::string_view kEveryCall = "with modify_on_gpu false, every call";
 
-// Each call holds the ledger's lock until its kernel has finished, so both sides see one order.
-class HostMetadataContext final : public cpu::LedgerContext {
+// Each call holds the host policy's lock until its kernel has finished, so both sides see one
+// order.
+class HostMetadataContext final : public cpu::HostPolicyContext {
  public:
-  HostMetadataContext(cpu::LedgerEngine& engine, Shared& shared, Stream stream)
-      : LedgerContext(engine),
+  HostMetadataContext(cpu::HostPolicyEngine& engine, Shared& shared, Stream stream)
+      : HostPolicyContext(engine),
         setup_(shared.cache.setup()),
         router_(shared.cache.router()),
         to_host_(MemorySpace::device, MemorySpace::pinned, setup_.allocator),
@@ -44,7 +45,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
     to_host_.stage(on_host.keys.indices);
     under_lock([&] {
       launcher->write(write, [&] {
-        ledger().write(on_host, account_, static_cast<std::uint32_t>(router_.host_threads()));
+        policy().write(on_host, account_, static_cast<std::uint32_t>(router_.host_threads()));
         return placements(is_insert(write.kind));
       });
     });
@@ -55,7 +56,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
     begin(0);
     under_lock([&] {
       launcher->clear();
-      ledger().clear();
+      policy().clear();
     });
   }
 
@@ -70,7 +71,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
     begin(0);
     under_lock([&] {
       launcher->load_image(image, slot_rows);
-      ledger().load_image(image);
+      policy().load_image(image);
     });
   }
 
@@ -89,7 +90,7 @@ class HostMetadataContext final : public cpu::LedgerContext {
     to_host_.stage(on_host.pooling.offsets);
     under_lock([&] {
       launcher->lookup(lookup, ticket, [&] {
-        ledger().lookup(on_host, account_);
+        policy().lookup(on_host, account_);
         return placements(is_lookup(lookup.kind));
       });
     });
@@ -109,14 +110,14 @@ class HostMetadataContext final : public cpu::LedgerContext {
     const auto lock = engine_.lock();
     run();
     launcher_.wait();
-    ledger().stop_clock();
+    policy().stop_clock();
   }
 
   Span<const Placement> placements(bool admits) {
     if (!admits) return {};
     Placement* const placements = placements_.data();
     std::size_t count = 0;
-    ledger().directory().for_each_admission(
+    policy().directory().for_each_admission(
         [&](const steps::Entry& entry, const steps::Admission& admission) {
           placements[count++] = {entry.position, admission.slot};
         });
@@ -131,9 +132,9 @@ class HostMetadataContext final : public cpu::LedgerContext {
   Launcher launcher_;
 };
 
-class HostMetadataEngine final : public cpu::LedgerEngine {
+class HostMetadataEngine final : public cpu::HostPolicyEngine {
  public:
-  explicit HostMetadataEngine(const EngineSetup& setup) : LedgerEngine(setup), shared_(setup) {}
+  explicit HostMetadataEngine(const EngineSetup& setup) : HostPolicyEngine(setup), shared_(setup) {}
   ~HostMetadataEngine() override { ending_.emplace(); }
 
   std::unique_ptr<EngineContext> make_context(Stream stream) override {
@@ -145,7 +146,7 @@ class HostMetadataEngine final : public cpu::LedgerEngine {
   TableStatus status() const override {
     const DeviceScope device(shared_.cache.setup().config.device_id);
     const TableStatus on_device = shared_.cache.status();
-    TableStatus status = LedgerEngine::status();
+    TableStatus status = HostPolicyEngine::status();
     status.host_threads = on_device.host_threads;
     status.rows_moved_by_threads = on_device.rows_moved_by_threads;
     return status;

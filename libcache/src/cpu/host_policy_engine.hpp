@@ -4,27 +4,27 @@
 #include <utility>
 
 #include "cpu/fair_mutex.hpp"
-#include "cpu/ledger.hpp"
+#include "cpu/host_policy.hpp"
 
 // The part of an engine that is the same wherever its rows are, if its metadata is on the host.
 namespace hotrow::cpu {
 
-class LedgerEngine : public Engine {
+class HostPolicyEngine : public Engine {
  public:
-  explicit LedgerEngine(const EngineSetup& setup) : ledger_(setup) {}
+  explicit HostPolicyEngine(const EngineSetup& setup) : policy_(setup) {}
 
   [[nodiscard]] std::unique_lock<FairMutex> lock() const { return std::unique_lock(mutex_); }
   /// Under the lock.
-  Ledger& ledger() { return ledger_; }
+  HostPolicy& policy() { return policy_; }
 
   TableStatus status() const override {
     const auto held = lock();
-    return ledger_.status();
+    return policy_.status();
   }
 
   JournalPage read_journal() override {
     const auto held = lock();
-    return ledger_.read_journal();
+    return policy_.read_journal();
   }
 
   void before_fork() override { mutex_.lock(); }
@@ -32,35 +32,35 @@ class LedgerEngine : public Engine {
 
  private:
   mutable FairMutex mutex_;
-  Ledger ledger_;
+  HostPolicy policy_;
 };
 
-class LedgerContext : public EngineContext {
+class HostPolicyContext : public EngineContext {
  public:
-  explicit LedgerContext(LedgerEngine& engine) : engine_(engine) {}
+  explicit HostPolicyContext(HostPolicyEngine& engine) : engine_(engine) {}
 
   void set_heuristic(const Heuristic& heuristic) override {
     const auto lock = engine_.lock();
-    ledger().set_heuristic(heuristic);
+    policy().set_heuristic(heuristic);
   }
 
   CacheImage image(ImageScope scope) override {
     const auto lock = engine_.lock();
-    return ledger().directory().image(scope);
+    return policy().directory().image(scope);
   }
 
   CacheImage restart_journal(std::size_t bytes, ImageScope scope) override {
     const auto lock = engine_.lock();
-    return ledger().restart_journal(bytes, scope);
+    return policy().restart_journal(bytes, scope);
   }
 
   Counters counters() const override { return account_.counters; }
   Fault take_fault() override { return std::exchange(account_.fault, {}); }
 
  protected:
-  Ledger& ledger() { return engine_.ledger(); }
+  HostPolicy& policy() { return engine_.policy(); }
 
-  LedgerEngine& engine_;
+  HostPolicyEngine& engine_;
   Account account_;
 };
 

@@ -12,7 +12,7 @@
 
 namespace hotrow::cpu {
 
-/// A context's share of the books.
+/// A context's counters and pending fault.
 struct Account {
   Counters counters;
   Fault fault;
@@ -21,9 +21,9 @@ struct Account {
 /// Everything about an operation but its rows: ids, policy, counters, faults and the journal. The
 /// cpu engine and the host-metadata mode are built on it. All buffers must be readable on the host,
 /// and the caller provides the lock.
-class Ledger {
+class HostPolicy {
  public:
-  explicit Ledger(const EngineSetup& setup);
+  explicit HostPolicy(const EngineSetup& setup);
 
   /// Returns whether the offsets, if any, are sound.
   bool lookup(const Lookup& lookup, Account& account);

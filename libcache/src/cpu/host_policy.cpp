@@ -1,4 +1,4 @@
-#include "cpu/ledger.hpp"
+#include "cpu/host_policy.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -53,7 +53,7 @@ bool check_offsets(const Indices& offsets, std::size_t key_count, Account& accou
 
 }  // namespace
 
-Ledger::Ledger(const EngineSetup& setup)
+HostPolicy::HostPolicy(const EngineSetup& setup)
     : setup_(setup),
       tables_(steps::table_refs(setup.backing)),
       key_space_(steps::key_space(tables_, setup.config.invalid_key, setup.padding_id())),
@@ -68,7 +68,7 @@ Ledger::Ledger(const EngineSetup& setup)
   }
 }
 
-std::uint32_t Ledger::resolve(const Keys& keys, HitMask masked) {
+std::uint32_t HostPolicy::resolve(const Keys& keys, HitMask masked) {
   started_ = journal_words_ != 0 ? std::chrono::steady_clock::now() : started_;
   ids_.resize(keys.size());
   classes_.resize(keys.size());
@@ -99,8 +99,8 @@ std::uint32_t Ledger::resolve(const Keys& keys, HitMask masked) {
   return out_of_range;
 }
 
-void Ledger::report_first_out_of_range(OperationKind kind, const Keys& keys,
-                                       std::size_t first_position, Account& account) {
+void HostPolicy::report_first_out_of_range(OperationKind kind, const Keys& keys,
+                                           std::size_t first_position, Account& account) {
   if (setup_.config.out_of_range == OutOfRange::zero) return;
   const std::size_t position =
       std::ranges::find(classes_, KeyClass::out_of_range) - classes_.begin();
@@ -109,14 +109,14 @@ void Ledger::report_first_out_of_range(OperationKind kind, const Keys& keys,
                    kind, static_cast<std::uint32_t>(table)});
 }
 
-void Ledger::count(const steps::Tally& tally, OperationKind kind, Account& account) {
+void HostPolicy::count(const steps::Tally& tally, OperationKind kind, Account& account) {
   const Counters counted =
       steps::counters_of(tally, kind, setup_.backed(), setup_.config.count_misses);
   counters_ += counted;
   account.counters += counted;
 }
 
-void Ledger::count_by_table(const Keys& keys) {
+void HostPolicy::count_by_table(const Keys& keys) {
   for_each_table(keys, [&](std::uint32_t table, std::size_t first, std::size_t end) {
     for (std::size_t position = first; position < end; ++position) {
       if (classes_[position] != KeyClass::counted) continue;
@@ -129,7 +129,7 @@ void Ledger::count_by_table(const Keys& keys) {
   });
 }
 
-bool Ledger::lookup(const Lookup& lookup, Account& account) {
+bool HostPolicy::lookup(const Lookup& lookup, Account& account) {
   const std::uint32_t out_of_range = resolve(lookup.keys, lookup.hits);
   slots_.resize(ids_.size());
   if (lookup.kind == OperationKind::peek) {
@@ -153,7 +153,7 @@ bool Ledger::lookup(const Lookup& lookup, Account& account) {
   return sound;
 }
 
-void Ledger::write(const Write& write, Account& account, std::uint32_t other_threads) {
+void HostPolicy::write(const Write& write, Account& account, std::uint32_t other_threads) {
   const std::uint32_t out_of_range = resolve(write.keys, {});
   if (out_of_range != 0)
     report_first_out_of_range(write.kind, write.keys, write.first_position, account);
@@ -168,29 +168,29 @@ void Ledger::write(const Write& write, Account& account, std::uint32_t other_thr
   }
 }
 
-void Ledger::clear() {
+void HostPolicy::clear() {
   directory_.clear();
   log(OperationKind::clear);
 }
 
-void Ledger::set_heuristic(const Heuristic& heuristic) {
+void HostPolicy::set_heuristic(const Heuristic& heuristic) {
   directory_.set_heuristic(heuristic);
   if (JournalEntry* entry = log(OperationKind::set_heuristic)) entry->heuristic = heuristic;
 }
 
-void Ledger::load_image(const CacheImage& image) {
+void HostPolicy::load_image(const CacheImage& image) {
   directory_.load_image(image);
   log(OperationKind::load_image);
 }
 
-TableStatus Ledger::status() const {
+TableStatus HostPolicy::status() const {
   TableStatus status{counters_, table_counters_, directory_.resident_rows(),
                      directory_.half_life()};
   if (tables_.size() == 1) status.tables[0] = steps::share_of_only_table(counters_);
   return status;
 }
 
-JournalEntry* Ledger::log(OperationKind kind, const Keys& keys, std::size_t offsets) {
+JournalEntry* HostPolicy::log(OperationKind kind, const Keys& keys, std::size_t offsets) {
   timing_ = false;
   if (journal_words_ == 0) return nullptr;
   const std::uint64_t sequence = journal_.next_sequence++;
@@ -206,13 +206,13 @@ JournalEntry* Ledger::log(OperationKind kind, const Keys& keys, std::size_t offs
                    .table_ends = {keys.table_ends.begin(), keys.table_ends.end()}});
 }
 
-void Ledger::stop_clock() {
+void HostPolicy::stop_clock() {
   if (!std::exchange(timing_, false)) return;
   journal_.entries.back().nanoseconds =
       std::chrono::nanoseconds(std::chrono::steady_clock::now() - started_).count();
 }
 
-CacheImage Ledger::restart_journal(std::size_t bytes, ImageScope scope) {
+CacheImage HostPolicy::restart_journal(std::size_t bytes, ImageScope scope) {
   CacheImage image = directory_.image(scope);
   journal_ = {};
   journal_words_ = bytes / sizeof(std::uint64_t);
@@ -220,7 +220,7 @@ CacheImage Ledger::restart_journal(std::size_t bytes, ImageScope scope) {
   return image;
 }
 
-JournalPage Ledger::read_journal() {
+JournalPage HostPolicy::read_journal() {
   journal_words_used_ = 0;
   return {std::exchange(journal_.entries, {}), journal_.next_sequence};
 }
