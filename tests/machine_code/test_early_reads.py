@@ -1,4 +1,4 @@
-"""Looks for a scheduling fault of ptxas in the kernels as built for sm_90.
+"""Looks for a scheduling fault of ptxas in the kernels.
 
 CS2R zeroes a pair of registers in 9 cycles. If a predicated instruction then writes the pair, ptxas
 13.0 to 13.2 may let a reader wait for that one alone, and lanes with the predicate off read the old
