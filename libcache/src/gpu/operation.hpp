@@ -104,6 +104,8 @@ struct Route {
   std::uint32_t sending_blocks = 0;
   /// Whether they keep to one pair of multiprocessors.
   bool is_compact = false;
+  /// Whether the rows will come well below the link's rate.
+  bool is_slow = false;
   /// A lookup's commit may start once fewer rows than this are still to be claimed.
   std::uint32_t commit_lead_rows = 0;
   /// What a warp moves in place at once.

@@ -66,7 +66,7 @@ bool Router::measure_translation_bound(Operation operation, Stream stream) const
 void Router::set_host_threads(int count) {
   if (!may_use_threads_) return;
   const bool pipelined = config_.kernel_mode_type == KernelMode::pipelined;
-  insists_ = pipelined || count > 0;
+  insists_ = pipelined || (count > 0 && !is_translation_bound_);
   const bool automatic = count == kAutomaticHostThreads;
   if (automatic) {
     const int spare = backing::automatic_threads(
@@ -126,8 +126,9 @@ Route Router::route(const Operation& operation, Call call) const {
   if (rows < std::min(kLeastFetchedRows, route.least_threaded_rows) && !route.sorts) return {};
   // That starts the threads sooner, but a ticket's listing holds up the caller's stream.
   route.posts_while_listing = route.has_threads() && !route.sorts && !call.is_ticket;
+  route.is_slow = is_translation_bound_ && (route.sorts || !route.has_threads());
   route.blocks = is_translation_bound_ ? kFetchBlocks : kFastLinkFetchBlocks;
-  if (is_translation_bound_ && !route.sorts)
+  if (is_translation_bound_ && !route.is_slow)
     route.group_rows = divide_rounding_up(route.group_rows, 2U);
   return route;
 }

@@ -51,7 +51,7 @@ class Router {
   bool reads_host_;
   /// Whether random reads fall well short of the link's rate.
   bool is_translation_bound_ = false;
-  /// Whether the user asked for threads, who then take part however few the rows.
+  /// Whether the user asked for threads that do not pay, which then take part however few the rows.
   std::atomic<bool> insists_ = false;
   backing::ThreadBudget budget_;
   std::shared_ptr<backing::ThreadPool> pool_ = backing::ThreadPool::of_process();

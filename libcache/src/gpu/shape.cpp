@@ -49,7 +49,7 @@ void shape_lookup(LookupOperation& lookup, const DeviceCache& cache) {
   lookup.probe_pieces =
       std::min(sweeps, divide_rounding_up(sweeps, piece_sweeps * most_blocks) * most_blocks);
 
-  const std::uint32_t lead = keys / (lookup.route.sorts ? kHitsPerSortedRow : kHitsPerThreadedRow);
+  const std::uint32_t lead = keys / (lookup.route.is_slow ? kHitsPerSlowRow : kHitsPerFetchedRow);
   lookup.route.commit_lead_rows = 1 + (lookup.pools() ? lead / kPooledLeadDivisor : lead);
 
   const std::size_t cells = lookup.pools() ? lookup.output.count * lookup.cache.format.quads() : 0;

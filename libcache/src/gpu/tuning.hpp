@@ -50,10 +50,10 @@ inline constexpr std::uint32_t kFetchThreads = 1024;
 inline constexpr std::uint32_t kTicketFetchBlocks = 2;
 /// A plain call's fetch ends beside its commit, whose traffic delays it.
 inline constexpr std::uint32_t kFetchBlocks = 4;
-/// A `find` copies a hit in the time in which so many times fewer rows are fetched, with threads
-/// that keep up and without. Its commit starts that much before the end of its fetch.
-inline constexpr std::uint32_t kHitsPerThreadedRow = 16;
-inline constexpr std::uint32_t kHitsPerSortedRow = 50;
+/// The hits that a `find` copies while one row is fetched, at the link's rate and on a slow route.
+/// Its commit starts so that both end together.
+inline constexpr std::uint32_t kHitsPerFetchedRow = 16;
+inline constexpr std::uint32_t kHitsPerSlowRow = 50;
 /// Before it needs the fetched rows, a pooled lookup has that much less to do.
 inline constexpr std::uint32_t kPooledLeadDivisor = 3;
 /// Where translation is no limit, narrow rows need more blocks to fill the link.
