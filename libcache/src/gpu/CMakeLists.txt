@@ -1,4 +1,4 @@
-target_sources(hotrow_cache PRIVATE layout.cpp stager.cpp)
+target_sources(hotrow_cache PRIVATE layout.cpp)
 if(HOTROW_CUDA)
   target_sources(hotrow_cache PRIVATE
     device_cache.cpp engine.cpp host_metadata.cpp journal.cpp launcher.cpp router.cpp shape.cpp

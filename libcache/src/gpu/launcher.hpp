@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "gpu/stager.hpp"
 #include "gpu/ticket.hpp"
+#include "memory/stager.hpp"
 
 namespace hotrow::gpu {
 

@@ -13,7 +13,7 @@
 
 namespace hotrow::tiers {
 
-using Use = gpu::Stager::Use;
+using Use = Stager::Use;
 
 void TieredContext::enter_device(std::optional<DeviceScope>& device) const {
   if (!on_gpu_) return;

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "gpu/stager.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/memory/row_buffer.hpp"
+#include "memory/stager.hpp"
 #include "tiers/distinct_keys.hpp"
 #include "tiers/lower_tiers.hpp"
 #include "tiers/prefetcher.hpp"
@@ -102,8 +102,8 @@ class TieredContext final : public EngineContext {
   std::vector<std::int32_t> staged_rows_;
   std::vector<std::uint64_t> left_alone_;
 
-  gpu::Stager to_engine_;
-  gpu::Stager to_host_;
+  Stager to_engine_;
+  Stager to_host_;
   RowBuffer mask_;
   RowBuffer fetched_;
   StagingTable staging_;

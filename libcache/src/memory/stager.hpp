@@ -8,7 +8,7 @@
 
 #include "hotrow/memory/row_buffer.hpp"
 
-namespace hotrow::gpu {
+namespace hotrow {
 
 /// Gives the buffers of one call a stand-in in another memory space, where they need one. The
 /// stand-ins' memory is kept for the next call.
@@ -67,4 +67,4 @@ class Stager {
   bool captured_ = false;
 };
 
-}  // namespace hotrow::gpu
+}  // namespace hotrow

@@ -1,10 +1,10 @@
-#include "gpu/stager.hpp"
+#include "memory/stager.hpp"
 
 #include "hotrow/memory/copy.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/spec/error.hpp"
 
-namespace hotrow::gpu {
+namespace hotrow {
 
 Stager::StandIn& Stager::stand_in(std::size_t index) {
   while (stand_ins_.size() <= index) stand_ins_.push_back({RowBuffer(space_, allocator_)});
@@ -77,4 +77,4 @@ void Stager::finish() {
   free_stand_ins();
 }
 
-}  // namespace hotrow::gpu
+}  // namespace hotrow
