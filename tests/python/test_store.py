@@ -50,6 +50,12 @@ def test_a_table_reads_and_writes_a_store(server):
     with pytest.raises(hotrow.DataError, match="not in the source"):
         reader.find(np.array([4]))
     assert reader.stats()["tiers"]["source_misses"] == 2
+    tickets = [reader.start_find(keys), reader.start_pool(keys), reader.start_find(np.array([4]))]
+    np.testing.assert_array_equal(tickets[0].wait(), 2 * rows)
+    np.testing.assert_array_equal(tickets[1].wait(), 2 * rows.sum(0))
+    tickets[2].wait()
+    with pytest.raises(hotrow.DataError, match="not in the source"):
+        tickets[2].check()
     assert "secret" not in f"{reader} {reader.stats()} {reader.config}"
 
     process.kill()

@@ -53,6 +53,20 @@ def new_array(like: Any, shape: Sequence[int], dtype: str, *, zeroed: bool = Fal
     raise TypeError(f"with keys of type {type(like).__name__}, pass out=")
 
 
+def copy_of(array: Any, field: str) -> Any:
+    """A contiguous copy, made on the current stream. Another library's array is not copied."""
+    if array is None:
+        return None
+    if torch := library_of(array, "torch", "Tensor"):
+        if type(array) is not torch.Tensor or array.layout != torch.strided or array.requires_grad:
+            array = plain_tensor(array, field, may_copy=True)
+        return array.clone(memory_format=torch.contiguous_format)
+    if library_of(array, "cupy", "ndarray"):
+        with array.device:
+            return array.copy()
+    return array.copy() if isinstance(array, np.ndarray) else array
+
+
 def classify(array: object) -> tuple[bool, bool]:
     """Whether it is a tensor, and whether of a class that keeps its elements in its own way."""
     torch = library_of(array, "torch", "Tensor")

@@ -48,6 +48,9 @@ class WeightFile:
     def refresh(self, may_be_direct: bool, /) -> None: ...
     def flush(self) -> None: ...
 
+class Ticket:
+    def __init__(self, table: Table, /) -> None: ...
+
 class Table:
     def __init__(
         self,
@@ -63,6 +66,8 @@ class Table:
     def engine(self) -> str: ...
     @property
     def uses_gpu(self) -> bool: ...
+    @property
+    def scratch_on_demand(self) -> bool: ...
     @property
     def dtype(self) -> str: ...
     @property
@@ -90,7 +95,22 @@ class Table:
     def close(self) -> None: ...
     def reopen_as(self, other: Table, /) -> None: ...
     def find(
-        self, keys: Array, out: Array, hits: Array | None, counts: Sequence[int], /
+        self,
+        keys: Array,
+        out: Array,
+        hits: Array | None,
+        counts: Sequence[int],
+        ticket: Ticket | None,
+        /,
+    ) -> None: ...
+    def start_find(
+        self,
+        keys: Array,
+        out: Array | None,
+        hits: Array | None,
+        counts: Sequence[int],
+        ticket: Ticket,
+        /,
     ) -> None: ...
     def peek(self, keys: Array, out: Array, hits: Array, counts: Sequence[int], /) -> None: ...
     def pool(
@@ -101,8 +121,23 @@ class Table:
         offsets: Array | None,
         weights: Array | None,
         counts: Sequence[int],
+        ticket: Ticket | None,
         /,
     ) -> None: ...
+    def start_pool(
+        self,
+        keys: Array,
+        out: Array | None,
+        bags: int,
+        mode: str,
+        offsets: Array | None,
+        weights: Array | None,
+        counts: Sequence[int],
+        ticket: Ticket,
+        /,
+    ) -> None: ...
+    def join(self, ticket: Ticket, out: Array, /) -> None: ...
+    def check(self, ticket: Ticket, /) -> None: ...
     def insert(
         self,
         keys: Array,
@@ -125,7 +160,7 @@ class Recorder:
 
 class Server:
     def __init__(
-        self, table: Table, socket: str, tcp: str, token: str, metrics: str, /
+        self, table: Table, socket: str, tcp: str, token: str, metrics: str, tcp_folder: str, /
     ) -> None: ...
     @property
     def tcp_port(self) -> int: ...

@@ -147,7 +147,10 @@ class TableLifetime:
         return self.names.index(name)
 
     def _ids_and_settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {name: self._sparse_ids(name) for name in self.names}, self.config
+        settings = self.config
+        if self._core.scratch_on_demand:
+            del settings["max_batch"]
+        return {name: self._sparse_ids(name) for name in self.names}, settings
 
     def _sparse_ids(self, name: str) -> NDArray[np.int64] | None:
         ids = self._core.sparse_ids(self._index_of(name))

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hotrow import _core
-from hotrow._arrays import Array, ArrayT, library_of, new_array, shape_of
+from hotrow._arrays import Array, ArrayT, copy_of, library_of, new_array, shape_of
 from hotrow._lifetime import TableLifetime, changing, to_json
 from hotrow._services import Recording, Server
+from hotrow._ticket import TableTicket, Ticket
 from hotrow._weights import Path, Source
 
 _ONLY_TABLE = "default"
@@ -22,6 +23,12 @@ def _dtype_name(dtype: Any) -> str:
     if library_of(dtype, "torch", "dtype"):
         return str(dtype).removeprefix("torch.")
     return dtype if isinstance(dtype, str) else np.dtype(dtype).name
+
+
+@functools.cache
+def check_pooled_dtype(dtype: Any) -> None:
+    if (name := _dtype_name(dtype)) not in ("float32", "float16", "bfloat16"):
+        raise TypeError(f"dtype must be float32, float16 or bfloat16, not {name}")
 
 
 def _in_memory(rows: Any) -> Any:
@@ -97,7 +104,7 @@ class Table(TableLifetime):
         weights `hits` is required and missed rows are left alone, as zeros unless `out` is given.
         """
         rows = self._rows_for(keys, zeroed=hits is not None) if out is None else out
-        self._core.find(keys, rows, hits, keys_per_table)
+        self._core.find(keys, rows, hits, keys_per_table, None)
         return rows
 
     def peek(self, keys: ArrayT, *, keys_per_table: Sequence[int] = ()) -> tuple[ArrayT, ArrayT]:
@@ -123,22 +130,61 @@ class Table(TableLifetime):
         `offsets` has one entry more than there are bags. Without it, the last axis of `keys` is a
         bag. A weighted mean divides by the sum of `weights`. `concatenate` only decodes.
         """
-        bags = shape_of(keys, "keys")
-        if offsets is not None:
-            if len(shape := shape_of(offsets, "offsets")) != 1 or shape[0] == 0:
-                raise ValueError(f"offsets must have the shape (bags + 1,), not {tuple(shape)}")
-            if mode == "concatenate":
-                raise ValueError("mode 'concatenate' takes no offsets")
-            bags = (shape[0] - 1,)
-        elif mode != "concatenate":
-            bags = bags[:-1]
-        pooled: ArrayT = (
-            new_array(keys, (*bags, self.dim), _dtype_name(dtype)) if out is None else out
-        )
-        if math.prod(shape_of(pooled, "out")[:-1]) != math.prod(bags):
-            raise ValueError(f"out has the shape {tuple(pooled.shape)}, not {(*bags, self.dim)}")
-        self._core.pool(keys, pooled, mode, offsets, weights, keys_per_table)
+        shape = self._pooled_shape(keys, offsets, mode, out)
+        pooled: ArrayT = new_array(keys, shape, _dtype_name(dtype)) if out is None else out
+        self._core.pool(keys, pooled, mode, offsets, weights, keys_per_table, None)
         return pooled
+
+    def start_find(
+        self,
+        keys: ArrayT,
+        *,
+        out: ArrayT | None = None,
+        hits: Array | None = None,
+        keys_per_table: Sequence[int] = (),
+    ) -> Ticket[ArrayT]:
+        """Begins to fetch the rows that `find` will miss, beside the current stream's later work.
+
+        The ticket has a copy of the keys. Its `wait` is that `find`, and uses `out` and `hits`.
+        """
+        if out is not None and shape_of(out, "out")[-1:] != (self.width,):
+            raise ValueError(f"out has the shape {tuple(out.shape)}, not rows of {self.width}")
+        keys, counts, state = copy_of(keys, "keys"), tuple(keys_per_table), _core.Ticket(self._core)
+        shape_of(keys, "keys")
+        self._core.start_find(keys, out, hits, counts, state)
+
+        def commit() -> ArrayT:
+            rows = self._rows_for(keys, zeroed=hits is not None) if out is None else out
+            self._core.find(keys, rows, hits, counts, state)
+            return rows
+
+        return TableTicket(self, state, commit)
+
+    def start_pool(
+        self,
+        keys: ArrayT,
+        offsets: Array | None = None,
+        *,
+        mode: Literal["sum", "mean", "concatenate"] = "sum",
+        weights: Array | None = None,
+        dtype: Literal["float32", "float16", "bfloat16"] = "float32",
+        out: ArrayT | None = None,
+        keys_per_table: Sequence[int] = (),
+    ) -> Ticket[ArrayT]:
+        """As `start_find`, for `pool`. The ticket has copies of `offsets` and `weights` too."""
+        shape, name = self._pooled_shape(keys, offsets, mode, out), _dtype_name(dtype)
+        if out is None:
+            check_pooled_dtype(name)
+        keys, counts, state = copy_of(keys, "keys"), tuple(keys_per_table), _core.Ticket(self._core)
+        pooling = mode, copy_of(offsets, "offsets"), copy_of(weights, "weights")
+        self._core.start_pool(keys, out, math.prod(shape[:-1]), *pooling, counts, state)
+
+        def commit() -> ArrayT:
+            pooled: ArrayT = new_array(keys, shape, name) if out is None else out
+            self._core.pool(keys, pooled, *pooling, counts, state)
+            return pooled
+
+        return TableTicket(self, state, commit)
 
     def insert(
         self,
@@ -150,7 +196,7 @@ class Table(TableLifetime):
         evicted_rows: Array | None = None,
         keys_per_table: Sequence[int] = (),
     ) -> None:
-        """Offers rows to the cache alone. Without `rows`, prefetches them from the weights."""
+        """Offers rows to the cache alone. Without `rows`, they come from the weights."""
         self._core.insert(keys, rows, follow_heuristic, evicted_ids, evicted_rows, keys_per_table)
 
     def update(self, keys: Array, rows: Array, *, keys_per_table: Sequence[int] = ()) -> None:
@@ -217,13 +263,16 @@ class Table(TableLifetime):
         tcp: int | str = "",
         token: str = "",
         metrics: int | str = "",
+        tcp_folder: Path = ".",
     ) -> Server:
         """Starts the admin server, by default on the socket where the dashboard looks.
 
-        `tcp` (with `token`) and `metrics` (for Prometheus) are PORT or HOST:PORT.
+        `tcp` (with `token`) and `metrics` (for Prometheus) are PORT or HOST:PORT. TCP clients can
+        read and write files in `tcp_folder` alone.
         """
         path = _core.default_socket_path() if socket is None else os.fspath(socket)
-        start = functools.partial(_core.Server, self._core, path, str(tcp), token, str(metrics))
+        options = path, str(tcp), token, str(metrics), os.path.abspath(tcp_folder)
+        start = functools.partial(_core.Server, self._core, *options)
         with changing:
             self._catch_up()
             self._require_open()
@@ -270,6 +319,24 @@ class Table(TableLifetime):
         shape = (*shape_of(keys, "keys"), self.width)
         rows: ArrayT = new_array(keys, shape, self.dtype, zeroed=zeroed)
         return rows
+
+    def _pooled_shape(
+        self, keys: Array, offsets: Array | None, mode: str, out: Array | None
+    ) -> tuple[int, ...]:
+        bags = shape_of(keys, "keys")
+        if offsets is not None:
+            if len(shape := shape_of(offsets, "offsets")) != 1 or shape[0] == 0:
+                raise ValueError(f"offsets must have the shape (bags + 1,), not {tuple(shape)}")
+            if mode == "concatenate":
+                raise ValueError("mode 'concatenate' takes no offsets")
+            bags = (shape[0] - 1,)
+        elif mode != "concatenate":
+            bags = bags[:-1]
+        if out is not None:
+            given = tuple(shape_of(out, "out"))
+            if math.prod(given[:-1]) != math.prod(bags) or given[-1:] != (self.dim,):
+                raise ValueError(f"out has the shape {given}, not {(*bags, self.dim)}")
+        return (*bags, self.dim)
 
     def _require_writable(self, *, for_weights: bool = False) -> None:
         if self._refuses_updates or (for_weights and not self._writable):

@@ -58,8 +58,12 @@ void bind_admin(nb::module_& module, nb::class_<BoundTable>& table) {
       .def(
           "__init__",
           [](Server* place, BoundTable& of, const std::string& socket, const std::string& tcp,
-             const std::string& token, const std::string& metrics) {
-            new (place) Server(of.table, {socket, tcp, token, metrics});
+             const std::string& token, const std::string& metrics, const std::string& tcp_folder) {
+            new (place) Server(of.table, {.socket = socket,
+                                          .tcp = tcp,
+                                          .token = token,
+                                          .metrics = metrics,
+                                          .tcp_folder = tcp_folder});
           },
           keeps_table, released)
       .def_prop_ro("tcp_port", &Server::tcp_port)

@@ -75,6 +75,9 @@ class Arguments {
   }
 
   CallerStream stream() const { return stream_.value_or(CallerStream{}); }
+  std::optional<Stream> device_stream() const {
+    return stream_ ? std::optional(stream_->stream) : std::nullopt;
+  }
   bool touches_device() const { return stream_.has_value(); }
   /// Whether an array is in host memory, so that the call has finished when it returns.
   bool touches_host() const { return touches_host_; }

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "capture.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/memory/mapped_file.hpp"
 #include "hotrow/spec/error.hpp"
@@ -28,6 +29,7 @@ void move_to_huge_pages(ConstRows rows) {
 
 void BorrowedWeights::pin(ConstRows storage) {
   const DeviceScope device(device_id);
+  const MayWait may_wait;
   move_to_huge_pages(storage);
   pinned.emplace_back(storage, false);
 }
@@ -38,6 +40,7 @@ void BorrowedWeights::Delete::operator()(BorrowedWeights* weights) const {
   if (weights->pinned.empty()) return;
   try {
     const DeviceScope device(weights->device_id);
+    const MayWait may_wait;
     weights->pinned.clear();
   } catch (const GpuError&) {
     weights->pinned.clear();

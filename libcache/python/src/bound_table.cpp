@@ -6,11 +6,13 @@
 
 namespace hotrow::python {
 
-BoundTable::BoundTable(BorrowedWeights::Owner weights, Element element, Table made)
+BoundTable::BoundTable(BorrowedWeights::Owner weights, Element element, Table made,
+                       bool scratch_on_demand)
     : element(element),
       engine(made.engine()),
       device_id(made.config().device_id),
       backing_tables(made.backing().size()),
+      scratch_on_demand(scratch_on_demand),
       weights_(std::move(weights)),
       table(std::move(made)),
       lanes(table) {}
@@ -58,9 +60,14 @@ void BoundTable::close() {
   {
     const ReleasedGil released;
     calls_.wait();
+  }
+  tickets.detach();
+  {
+    const ReleasedGil released;
     const Table ended = std::move(table);
     lanes = {};
   }
+  held_arrays = {};
   weights_.reset();
 }
 

@@ -13,6 +13,7 @@
 #include "hotrow/table.hpp"
 #include "lanes.hpp"
 #include "running_calls.hpp"
+#include "tickets.hpp"
 
 namespace hotrow::python {
 
@@ -23,7 +24,7 @@ class BoundTable {
   /// A Python function without arguments, and what it returns while the weights are unchanged.
   using Probe = std::pair<nb::object, nb::object>;
 
-  BoundTable(BorrowedWeights::Owner weights, Element element, Table made);
+  BoundTable(BorrowedWeights::Owner weights, Element element, Table made, bool scratch_on_demand);
 
   /// `catch_up` is called when a probe differs or the table is closed. It brings the table up to
   /// date and returns True, or returns False if the table is closed for good.
@@ -46,11 +47,11 @@ class BoundTable {
 
   /// Runs `operation(context)` on the stream that `arguments` name.
   template <class Operation>
-  void run(const Arguments& arguments, std::size_t keys, Operation operation) {
+  void run(const Arguments& arguments, Operation operation) {
     check_weights();
     use([&] {
       const CallerStream caller = arguments.stream();
-      lanes.run(caller, keys, arguments.touches_host(),
+      lanes.run(caller, arguments.touches_host(),
                 [&](Context& context) { files().run(context, caller.stream, operation); });
     });
   }
@@ -79,6 +80,8 @@ class BoundTable {
   const EngineKind engine;
   const int device_id;
   const std::size_t backing_tables;
+  const bool scratch_on_demand;
+  HeldArrays held_arrays;
 
  private:
   void begin_call();
@@ -95,11 +98,12 @@ class BoundTable {
   // Last, since they must end before the weights.
   Table table;
   Lanes lanes;
+  TicketList tickets;
 };
 
 // The parts of the module, which module.cpp calls in this order.
 nb::class_<BoundTable> bind_table(nb::module_& module);
-void bind_operations(nb::class_<BoundTable>& table);
+void bind_operations(nb::module_& module, nb::class_<BoundTable>& table);
 void bind_admin(nb::module_& module, nb::class_<BoundTable>& table);
 
 }  // namespace hotrow::python

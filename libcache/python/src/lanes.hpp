@@ -1,12 +1,14 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 
+#include "capture.hpp"
 #include "hotrow/memory/device.hpp"
 #include "hotrow/memory/fork.hpp"
 #include "hotrow/table.hpp"
@@ -19,12 +21,8 @@ struct CallerStream {
   bool lasts = true;
 };
 
-/// Waits for a caller's stream without ruining a graph capture. A stream that is being captured
-/// cannot be waited for, and is left alone.
-void wait_for_stream(int device_id, Stream stream);
-
 /// Python callers have streams but no contexts. This keeps a context for each stream, and one for
-/// each stream of a captured graph, which may be replayed while anything else runs.
+/// all captured calls, so that a replay's bad key is raised by `wait` and by no other call.
 ///
 /// A forked child must make its own. It may drop its parent's, which are then left untouched.
 class Lanes {
@@ -32,11 +30,11 @@ class Lanes {
   Lanes() = default;
   explicit Lanes(const Table& table);
 
-  /// Calls `operation(context)` with a context on `caller`'s stream that has room for `keys`. A
-  /// call that `waits` has finished when it returns, and so reports its own bad key.
+  /// Calls `operation(context)` with a context on `caller`'s stream. A call that `waits` has
+  /// finished when it returns, and so reports its own bad key.
   template <class Operation>
-  void run(CallerStream caller, std::size_t keys, bool waits, Operation operation) {
-    const Visit visit(*state_, caller, keys, waits);
+  void run(CallerStream caller, bool waits, Operation operation) {
+    const Visit visit(*state_, caller, waits);
     operation(visit.lane.context);
     if (waits) visit.lane.context.wait();
   }
@@ -44,7 +42,7 @@ class Lanes {
   template <class Operation>
   void run_after_all(Operation operation) {
     wait();
-    run({}, 0, true, operation);
+    run({}, true, operation);
   }
 
   /// Waits for every call so far, and throws the first DataError among them and finished replays.
@@ -55,10 +53,11 @@ class Lanes {
 
  private:
   struct Lane {
-    explicit Lane(const Table& table)
+    Lane(const Table& table, std::optional<Stream> stream)
         : home(table.engine() == EngineKind::gpu ? std::make_optional<OwnedStream>()
                                                  : std::nullopt),
-          context(table.make_context(home ? home->get() : nullptr)) {}
+          context(table.make_context(home ? home->get() : nullptr)),
+          stream(stream) {}
 
     /// Where the context stays while it cannot stay on its caller's stream. The other engines have
     /// none, so that they leave the GPU alone.
@@ -69,25 +68,25 @@ class Lanes {
     std::optional<Stream> away;
     /// Whether a call has come since the last wait.
     bool used = false;
-
-    Stream stream = nullptr;
-    /// 0 outside graphs.
-    std::uint64_t capture = 0;
-    /// Expires with the graph and its executable copies.
-    std::weak_ptr<void> graph;
+    /// A replay's DataError, kept for `wait`.
+    std::exception_ptr unreported;
+    /// Whose calls it takes. Null for the captured ones.
+    const std::optional<Stream> stream;
   };
 
   struct State {
     explicit State(const Table& table) : table(table), device_id(table.config().device_id) {}
 
     Lane& lane_for(Stream stream);
-    Lane& add_lane();
+    Lane& add_lane(std::optional<Stream> stream);
 
     Table table;
     int device_id;
     HomeProcess process;
     std::mutex mutex;
     std::list<Lane> lanes;
+    /// By capture. Each expires with its graph and that one's executable copies.
+    std::map<std::uint64_t, std::weak_ptr<void>> graphs;
   };
 
   /// After a fork, threads that are gone may hold the mutexes and be halfway through a call.
@@ -97,20 +96,8 @@ class Lanes {
     }
   };
 
-  /// Lets this thread wait for the GPU while it, or another thread, captures a graph.
-  class MayWait {
-   public:
-    explicit MayWait(bool needed);
-    MayWait(const MayWait&) = delete;
-    MayWait& operator=(const MayWait&) = delete;
-    ~MayWait();
-
-   private:
-    std::optional<int> mode_to_restore_;
-  };
-
   struct Visit {
-    Visit(State& state, CallerStream caller, std::size_t keys, bool waits);
+    Visit(State& state, CallerStream caller, bool waits);
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
     ~Visit();
@@ -119,8 +106,6 @@ class Lanes {
     std::scoped_lock<std::mutex> lock;
     MayWait may_wait;
   };
-
-  friend void wait_for_stream(int device_id, Stream stream);
 
   std::unique_ptr<State, DeleteUnlessInherited> state_;
 };

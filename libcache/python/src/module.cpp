@@ -44,6 +44,6 @@ NB_MODULE(_core, module) {
 
   bind_weight_file(module);
   nb::class_<BoundTable> table = bind_table(module);
-  bind_operations(table);
+  bind_operations(module, table);
   bind_admin(module, table);
 }

@@ -1,6 +1,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <memory>
 #include <numeric>
 
 #include "bound_table.hpp"
@@ -28,9 +29,38 @@ struct Call {
 
   Rows stored_rows(const Array& array) const { return array.rows(keys.size(), self.element); }
 
+  HitMask hit_mask(nb::handle hits) {
+    if (hits.is_none()) return {};
+    const HitMask mask = arguments.output("hits", hits).words();
+    require(mask.size >= mask_words(keys.size()), "hits has ", mask.size, " words, but ",
+            mask_words(keys.size()), " are needed");
+    return mask;
+  }
+
   template <class Operation>
   void run(Operation operation) {
-    self.run(arguments, keys.size(), operation);
+    self.run(arguments, operation);
+  }
+
+  /// `check(context)` refuses what else would fail the commit.
+  template <class Check>
+  void start(BoundTicket& ticket, Check check) {
+    run([&](Context& context) {
+      check(context);
+      ticket.start(context, arguments.device_stream(), keys);
+    });
+  }
+
+  /// Runs `operation(context, ticket)`, which uses `arrays`.
+  template <class Operation, class... Arrays>
+  void commit(BoundTicket& ticket, Operation operation, Arrays... arrays) {
+    std::shared_ptr<const StreamMark> elsewhere;
+    run([&](Context& context) {
+      elsewhere = ticket.commit(context, arguments.device_stream(), keys,
+                                [&](Ticket& started) { operation(context, started); });
+    });
+    if (elsewhere) self.held_arrays.hold(nb::make_tuple(arrays...), std::move(elsewhere));
+    self.held_arrays.release_finished();
   }
 
   template <class Operation>
@@ -47,12 +77,37 @@ struct Call {
   Keys keys;
 };
 
-template <void (Context::*kLookup)(Keys, Rows, HitMask)>
-void look_up(BoundTable& self, nb::handle keys, nb::handle out, nb::handle hits, Counts counts) {
+void find(BoundTable& self, nb::handle keys, nb::handle out, nb::handle hits, Counts counts,
+          BoundTicket* ticket) {
   Call call(self, keys, std::move(counts));
   const Rows rows = call.stored_rows(call.arguments.output("out", out));
-  const HitMask mask = hits.is_none() ? HitMask{} : call.arguments.output("hits", hits).words();
-  call.run([&](Context& context) { (context.*kLookup)(call.keys, rows, mask); });
+  const HitMask mask = call.hit_mask(hits);
+  if (ticket == nullptr) {
+    return call.run([&](Context& context) { context.find(call.keys, rows, mask); });
+  }
+  const auto commit = [&](Context& context, Ticket& started) {
+    context.commit_find(started, rows, mask);
+  };
+  call.commit(*ticket, commit, keys, out, hits);
+}
+
+void start_find(BoundTable& self, nb::handle keys, nb::handle out, nb::handle hits, Counts counts,
+                BoundTicket& ticket) {
+  Call call(self, keys, std::move(counts));
+  if (!out.is_none()) call.stored_rows(call.arguments.output("out", out));
+  const bool has_hits = !call.hit_mask(hits).empty();
+  call.start(ticket, [&](Context&) {
+    const bool fills_misses = self.backing_tables != 0 || self.table.source() != nullptr;
+    require(has_hits || fills_misses || call.keys.size() == 0,
+            "hits is required, since missed rows are not filled");
+  });
+}
+
+void peek(BoundTable& self, nb::handle keys, nb::handle out, nb::handle hits, Counts counts) {
+  Call call(self, keys, std::move(counts));
+  const Rows rows = call.stored_rows(call.arguments.output("out", out));
+  const HitMask mask = call.hit_mask(hits);
+  call.run([&](Context& context) { context.peek(call.keys, rows, mask); });
 }
 
 PoolingType pooling_type(std::string_view mode, bool weighted) {
@@ -62,30 +117,70 @@ PoolingType pooling_type(std::string_view mode, bool weighted) {
   return PoolingType::concatenate;
 }
 
-/// Without offsets, the rows of `out` share the keys equally.
-void pool(BoundTable& self, nb::handle keys, nb::handle out, std::string_view mode,
-          nb::handle offsets, nb::handle weights, Counts counts) {
-  Call call(self, keys, std::move(counts));
-  const Array output = call.arguments.output("out", out);
-  const Rows pooled = output.rows();
-  Pooling pooling{.type = pooling_type(mode, !weights.is_none()),
-                  .output_dtype = output.float_dtype()};
+/// Without offsets, the bags share the keys equally.
+Pooling pooling_of(Call& call, std::size_t bags, std::string_view mode, nb::handle offsets,
+                   nb::handle weights) {
+  Pooling pooling{.type = pooling_type(mode, !weights.is_none())};
   if (!offsets.is_none()) {
     pooling.offsets = call.arguments.input("offsets", offsets).indices();
-    require(pooling.offsets.size == pooled.count + 1, "offsets has ", pooling.offsets.size,
-            " entries, but ", pooled.count, " bags need ", pooled.count + 1);
-  } else if (pooled.count != 0) {
-    pooling.hotness = call.keys.size() / pooled.count;
+    require(pooling.offsets.size == bags + 1, "offsets has ", pooling.offsets.size,
+            " entries, but ", bags, " bags need ", bags + 1);
+  } else if (bags != 0) {
+    pooling.hotness = call.keys.size() / bags;
     require(pooling.hotness != 0, "keys: without offsets, a bag needs at least one key");
   }
   if (!weights.is_none()) {
+    require(pooling.type != PoolingType::concatenate, "mode 'concatenate' takes no weights");
     const Array factors = call.arguments.input("weights", weights);
     pooling.weight_dtype = factors.float_dtype();
     pooling.weights = factors.scalars();
     require(factors.size() == call.keys.size(), "weights has ", factors.size(),
             " entries, but there are ", call.keys.size(), " keys");
   }
-  call.run([&](Context& context) { context.find_and_pool(call.keys, pooling, pooled); });
+  return pooling;
+}
+
+void pool(BoundTable& self, nb::handle keys, nb::handle out, std::string_view mode,
+          nb::handle offsets, nb::handle weights, Counts counts, BoundTicket* ticket) {
+  Call call(self, keys, std::move(counts));
+  const Array output = call.arguments.output("out", out);
+  const Rows pooled = output.rows();
+  Pooling pooling = pooling_of(call, pooled.count, mode, offsets, weights);
+  pooling.output_dtype = output.float_dtype();
+  if (ticket == nullptr) {
+    return call.run([&](Context& context) { context.find_and_pool(call.keys, pooling, pooled); });
+  }
+  const auto commit = [&](Context& context, Ticket& started) {
+    context.commit_find_and_pool(started, pooling, pooled);
+  };
+  call.commit(*ticket, commit, keys, out, offsets, weights);
+}
+
+void start_pool(BoundTable& self, nb::handle keys, nb::handle out, std::size_t bags,
+                std::string_view mode, nb::handle offsets, nb::handle weights, Counts counts,
+                BoundTicket& ticket) {
+  Call call(self, keys, std::move(counts));
+  if (!out.is_none()) {
+    const Array output = call.arguments.output("out", out);
+    output.rows();
+    output.float_dtype();
+  }
+  pooling_of(call, bags, mode, offsets, weights);
+  // A lookup of nothing is refused by a table that cannot pool.
+  call.start(ticket, [](Context& context) { context.find_and_pool({}, {}, {}); });
+}
+
+/// `output` tells the current stream.
+void join(BoundTable& self, BoundTicket& ticket, nb::handle output) {
+  Arguments arguments(self.device_id);
+  arguments.input("out", output);
+  const ReleasedGil released;
+  ticket.join(arguments.device_stream());
+}
+
+void check(BoundTable& self, BoundTicket& ticket) {
+  if (self.is_open()) return self.use([&] { ticket.check(); });
+  ticket.check();  // It knows its outcome, or the GIL keeps it from being detached meanwhile.
 }
 
 /// Without rows, they come from the backing table.
@@ -128,12 +223,20 @@ void erase(BoundTable& self, nb::handle keys, Counts counts) {
 
 }  // namespace
 
-void bind_operations(nb::class_<BoundTable>& table) {
+void bind_operations(nb::module_& module, nb::class_<BoundTable>& table) {
   const nb::arg given;
   const auto optional = nb::arg().none();
-  table.def("find", look_up<&Context::find>, given, given, optional, given)
-      .def("peek", look_up<&Context::peek>, given, given, optional, given)
-      .def("pool", pool, given, given, given, optional, optional, given)
+  nb::class_<BoundTicket>(module, "Ticket").def("__init__", [](BoundTicket* place, BoundTable& of) {
+    new (place) BoundTicket(of.tickets, of.device_id);
+  });
+  table.def("find", find, given, given, optional, given, optional)
+      .def("start_find", start_find, given, optional, optional, given, given)
+      .def("peek", peek)
+      .def("pool", pool, given, given, given, optional, optional, given, optional)
+      .def("start_pool", start_pool, given, optional, given, given, optional, optional, given,
+           given)
+      .def("join", join)
+      .def("check", check)
       .def("insert", insert, given, optional, given, optional, optional, given)
       .def("update", update)
       .def("accumulate", accumulate)

@@ -81,6 +81,8 @@ void make_table(BoundTable* place, const std::vector<Weights>& tables, bool writ
   from_json(settings, config);
 
   TableOptions options{.engine = parse_engine_kind(engine)};
+  options.scratch_on_demand =
+      !settings.contains("max_batch") && config.max_batch == Config{}.max_batch;
   if (host_cache_size) options.host_cache_size = parse_size("host_cache_size", *host_cache_size);
   if (store) {
     const ReleasedGil released;
@@ -124,7 +126,7 @@ void make_table(BoundTable* place, const std::vector<Weights>& tables, bool writ
     borrowed->files = WeightFiles(files, options);
     return Table(config, options);
   }();
-  new (place) BoundTable(std::move(borrowed), element, std::move(table));
+  new (place) BoundTable(std::move(borrowed), element, std::move(table), options.scratch_on_demand);
 }
 
 std::string stats_of(const Table& table) {
@@ -239,6 +241,7 @@ nb::class_<BoundTable> bind_table(nb::module_& module) {
       .def_prop_ro(
           "uses_gpu",
           [](const Self& self) { return self.engine == EngineKind::gpu && gpu_available(); })
+      .def_ro("scratch_on_demand", &Self::scratch_on_demand)
       .def_prop_ro("dtype", [](const Self& self) { return self.element.name(); })
       .def_prop_ro(
           "width",
@@ -260,7 +263,11 @@ nb::class_<BoundTable> bind_table(nb::module_& module) {
       .def("clear",
            [](Self& self) { self.run_between_calls([](Context& context) { context.clear(); }); })
       .def("refresh", refresh)
-      .def("wait", [](Self& self) { self.use([&] { self.lanes.wait(); }); })
+      .def("wait",
+           [](Self& self) {
+             self.use([&] { self.lanes.wait(); });
+             self.held_arrays.release_finished();
+           })
       .def("has_graphs",
            [](Self& self) { return self.use([&] { return self.lanes.has_graphs(); }); })
       .def("watch", &Self::watch)

@@ -6,28 +6,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "capture.hpp"
 #include "gil.hpp"
 #include "hotrow/memory/residency.hpp"
-
-#if HOTROW_CUDA
-#include "hotrow/memory/cuda_check.hpp"
-#endif
 
 namespace hotrow::python {
 namespace {
 
 namespace nb = nanobind;
-
-bool is_captured([[maybe_unused]] Stream stream) {
-#if HOTROW_CUDA
-  if (stream != nullptr) {
-    cudaStreamCaptureStatus status{};
-    check_cuda(cudaStreamIsCapturing(stream, &status), "asking about a capture");
-    return status != cudaStreamCaptureStatusNone;
-  }
-#endif
-  return false;
-}
 
 /// An array that keeps `owner` alive.
 template <class Owner>
@@ -66,7 +52,7 @@ void WeightFiles::follow(Context& context, Stream stream) {
   check();
   const bool is_behind =
       std::ranges::any_of(files_, &WeightFile::is_behind) || shared_->cache_is_behind;
-  if (!is_behind || is_captured(stream)) return;
+  if (!is_behind || capture_id(stream) != 0) return;
   const std::scoped_lock lock(shared_->mutex);
   for (WeightFile* file : files_) {
     if (!file->is_behind()) continue;

@@ -4,8 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hotrow import Ticket
 from hotrow._weights import Source
 from hotrow.torch._module import NO_KEY, SingleTableModule, refuse_gradients
+from hotrow.torch._operator import Lookup
+from hotrow.torch._ticket import ModuleTicket
 
 Mode = Literal["sum", "mean"]
 
@@ -67,6 +70,17 @@ class CachedEmbeddingBag(SingleTableModule):
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
+        return self._look_up(self._lookup_for(input, offsets, per_sample_weights))
+
+    def start(
+        self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
+    ) -> Ticket[Tensor]:
+        """Begins to fetch the rows that `forward` will miss. The ticket's `wait` is that call."""
+        return ModuleTicket(self, self._lookup_for(input, offsets, per_sample_weights))
+
+    def _lookup_for(
+        self, input: Tensor, offsets: Tensor | None, per_sample_weights: Tensor | None
+    ) -> Lookup:
         check_bags(input, offsets)
         if per_sample_weights is not None:
             check_weights(per_sample_weights, input, self.mode)
@@ -74,5 +88,4 @@ class CachedEmbeddingBag(SingleTableModule):
             offsets = with_last_offset(offsets, input)
         bags = input.shape[0] if offsets is None else offsets.shape[0] - 1
         keys = without_padding(input, self.padding_idx)
-        shape = (bags, self.embedding_dim)
-        return self._look_up(keys, self.mode, shape, offsets, per_sample_weights)
+        return keys, self.mode, offsets, per_sample_weights, (), (bags, self.embedding_dim)

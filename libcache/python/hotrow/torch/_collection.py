@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from hotrow import Ticket
 from hotrow._weights import Source
 from hotrow.torch._bags import (
     Mode,
@@ -15,8 +16,27 @@ from hotrow.torch._bags import (
     without_padding,
 )
 from hotrow.torch._module import CachedModule
+from hotrow.torch._operator import Lookup
+from hotrow.torch._ticket import ModuleTicket
 
 Features = Mapping[str, Tensor]
+#: How many bags each name has, or None for a packed call.
+Bags = dict[str, int] | None
+
+
+def _output_of(rows: Tensor, bags: Bags) -> Tensor | dict[str, Tensor]:
+    if bags is None:
+        return rows
+    return dict(zip(bags, rows.split_with_sizes(list(bags.values())), strict=True))
+
+
+class _CollectionTicket(ModuleTicket[Tensor | dict[str, Tensor]]):
+    def __init__(self, module: CachedModule, lookup: Lookup, bags: Bags) -> None:
+        super().__init__(module, lookup)
+        self._bags = bags
+
+    def _output_of(self, rows: Tensor) -> Tensor | dict[str, Tensor]:
+        return _output_of(rows, self._bags)
 
 
 class CachedEmbeddingBagCollection(CachedModule):
@@ -63,13 +83,19 @@ class CachedEmbeddingBagCollection(CachedModule):
         [tables, bags, dim]. A 1-D input that is grouped by table, with offsets through all of it
         and `keys_per_table`, gives [bags, dim].
         """
-        if isinstance(input, Tensor):
-            if isinstance(offsets, Mapping) or isinstance(per_sample_weights, Mapping):
-                raise TypeError("with a packed input, the other arguments must be packed too")
-            return self._pool_packed(input, offsets, per_sample_weights, keys_per_table)
-        if isinstance(offsets, Tensor) or isinstance(per_sample_weights, Tensor):
-            raise TypeError("with inputs by name, the other arguments must be by name too")
-        return self._pool_by_name(input, offsets or {}, per_sample_weights or {})
+        lookup, bags = self._lookup_for(input, offsets, per_sample_weights, keys_per_table)
+        return _output_of(self._look_up(lookup), bags)
+
+    def start(
+        self,
+        input: Tensor | Features,
+        offsets: Tensor | Features | None = None,
+        per_sample_weights: Tensor | Features | None = None,
+        keys_per_table: Sequence[int] | None = None,
+    ) -> Ticket[Tensor | dict[str, Tensor]]:
+        """Begins to fetch the rows that `forward` will miss. The ticket's `wait` is that call."""
+        lookup, bags = self._lookup_for(input, offsets, per_sample_weights, keys_per_table)
+        return _CollectionTicket(self, lookup, bags)
 
     def update(self, name: str, indices: Tensor, rows: Tensor) -> None:
         """Overwrites rows of one table, given as they are stored, in the cache and the weights."""
@@ -88,13 +114,28 @@ class CachedEmbeddingBagCollection(CachedModule):
         if unknown := [name for name in named if name not in self.names]:
             raise ValueError(f"{field} names {unknown}, but the tables are {list(self.names)}")
 
-    def _pool_packed(
+    def _lookup_for(
+        self,
+        input: Tensor | Features,
+        offsets: Tensor | Features | None,
+        weights: Tensor | Features | None,
+        counts: Sequence[int] | None,
+    ) -> tuple[Lookup, Bags]:
+        if isinstance(input, Tensor):
+            if isinstance(offsets, Mapping) or isinstance(weights, Mapping):
+                raise TypeError("with a packed input, the other arguments must be packed too")
+            return self._packed(input, offsets, weights, counts), None
+        if isinstance(offsets, Tensor) or isinstance(weights, Tensor):
+            raise TypeError("with inputs by name, the other arguments must be by name too")
+        return self._by_name(input, offsets or {}, weights or {})
+
+    def _packed(
         self,
         input: Tensor,
         offsets: Tensor | None,
         weights: Tensor | None,
         counts: Sequence[int] | None,
-    ) -> Tensor:
+    ) -> Lookup:
         check_bags(input, offsets, bag_axes=2)
         if weights is not None:
             check_weights(weights, input, self.mode)
@@ -109,17 +150,18 @@ class CachedEmbeddingBagCollection(CachedModule):
             bags = (offsets.shape[0] - 1,)
         if counts is None or len(counts) != tables:
             raise ValueError(f"with offsets, keys_per_table must count the keys of {tables} tables")
-        return self._pool(input, bags, offsets, weights, counts)
+        return self._pooling(input, bags, offsets, weights, counts)
 
-    def _pool_by_name(
+    def _by_name(
         self, inputs: Features, offsets: Features, weights: Features
-    ) -> dict[str, Tensor]:
+    ) -> tuple[Lookup, Bags]:
         self._check_names("input", inputs)
         self._check_names("offsets", offsets)
         self._check_names("per_sample_weights", weights)
         names = [name for name in self.names if name in inputs]
         if not names:
-            return {}
+            keys = self._identity.new_empty(0)
+            return self._pooling(keys, (0,), None, None, [0] * len(self.names)), {}
         starts, slips, factors = [], [], []
         total = 0
         for name in names:
@@ -145,26 +187,26 @@ class CachedEmbeddingBagCollection(CachedModule):
         if slips:
             last = last + torch.stack(slips).abs().sum()
         bags = [len(own) for own in starts]
-        pooled = self._pool(
+        lookup = self._pooling(
             torch.cat([inputs[name].flatten() for name in names]),
             (sum(bags),),
             torch.cat([*starts, last]),
             torch.cat(factors) if weights else None,
             [inputs[name].numel() if name in inputs else 0 for name in self.names],
         )
-        return dict(zip(names, pooled.split_with_sizes(bags), strict=True))
+        return lookup, dict(zip(names, bags, strict=True))
 
-    def _pool(
+    def _pooling(
         self,
         keys: Tensor,
         bags: Sequence[int],
         offsets: Tensor | None,
         weights: Tensor | None,
         counts: Sequence[int],
-    ) -> Tensor:
+    ) -> Lookup:
         if self._pads_alike:
             keys = without_padding(keys, self._padding[0])
         else:
             parts = zip(keys.flatten().split_with_sizes(counts), self._padding, strict=True)
             keys = torch.cat([without_padding(part, padding) for part, padding in parts])
-        return self._look_up(keys, self.mode, (*bags, self.embedding_dim), offsets, weights, counts)
+        return keys, self.mode, offsets, weights, counts, (*bags, self.embedding_dim)

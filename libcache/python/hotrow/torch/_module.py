@@ -1,18 +1,24 @@
 """What the modules share: the table, the options, updates and the state dict."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NoReturn, Self
 
 import torch
 from torch import Tensor, nn
-from torch._C import _is_tracing, _len_torch_dispatch_stack
 from torch.compiler import is_compiling, is_dynamo_compiling
 
 from hotrow import Table
 from hotrow._table import _by_name, _dtype_name
 from hotrow._weights import Source
 from hotrow.torch._loading import counts_for, load_weight
-from hotrow.torch._operator import fingerprint, look_up, look_up_operator, register
+from hotrow.torch._operator import (
+    Lookup,
+    fingerprint,
+    look_up,
+    look_up_operator,
+    needs_operator,
+    register,
+)
 
 #: The table's `invalid_key`. PyTorch refuses -1, and int32 indices can hold this.
 NO_KEY = -(2**31)
@@ -129,27 +135,18 @@ class CachedModule(nn.Module):
     def extra_repr(self) -> str:
         return repr(self.table)
 
-    def _look_up(
-        self,
-        keys: Tensor,
-        mode: str,
-        shape: Sequence[int],
-        offsets: Tensor | None = None,
-        weights: Tensor | None = None,
-        counts: Sequence[int] = (),
-    ) -> Tensor:
-        if is_compiling() or type(keys) is not Tensor or _len_torch_dispatch_stack():
-            # Only a program that is exported may run in another process.
-            exported = is_compiling() and not is_dynamo_compiling()
-            name = fingerprint(self.table) if exported else ""
-            rows: Tensor = look_up_operator(
-                keys, self._identity, name, mode, offsets, weights, counts, shape, self.dtype
-            )
+    def _look_up(self, lookup: Lookup) -> Tensor:
+        if needs_operator(lookup[0]):
+            rows: Tensor = self._call_operator(look_up_operator, lookup, self.dtype)
             return rows
-        if _is_tracing():
-            raise NotImplementedError("torch.jit.trace is not supported; use torch.compile")
-        # An operator's dispatch would cost more than the lookup.
-        return look_up(self._core, keys, mode, offsets, weights, counts, shape, self.dtype)
+        return look_up(self._core, *lookup, self.dtype)
+
+    def _call_operator(self, operator: Any, lookup: Lookup, dtype: torch.dtype) -> Any:
+        return operator(lookup[0], self._identity, self._fingerprint(), *lookup[1:], dtype)
+
+    def _fingerprint(self) -> str:
+        """Only a program that is exported may run in another process, and needs one."""
+        return fingerprint(self.table) if is_compiling() and not is_dynamo_compiling() else ""
 
     def _write(self, write: Callable[..., None], name: str, indices: Tensor, rows: Tensor) -> None:
         counts = counts_for(self.table, name, indices.numel())

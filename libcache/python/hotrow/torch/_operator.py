@@ -2,16 +2,21 @@
 
 import secrets
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _is_tracing, _len_torch_dispatch_stack
+from torch.compiler import is_compiling
 
 from hotrow import Table, _core
 
 #: The mode that copies stored rows. The others are those of `Table.pool`.
 COPY = "copy"
+
+#: The keys, the mode, the offsets, the keys' weights, the keys of each table, the output's shape.
+Lookup = tuple[Tensor, str, Tensor | None, Tensor | None, Sequence[int], Sequence[int]]
 
 _tables: weakref.WeakValueDictionary[int, Table] = weakref.WeakValueDictionary()
 
@@ -38,7 +43,7 @@ def _format_of(table: Table) -> str:
     return f"{rows} rows of {table.dim} {table.config['value_dtype']}"
 
 
-def _table_of(identity: int, wanted: str) -> Table:
+def _find_table(identity: int, wanted: str) -> Table:
     if (table := _tables.get(identity)) is not None and not table.closed:
         return table
     alike = [
@@ -58,6 +63,19 @@ def _table_of(identity: int, wanted: str) -> Table:
     )
 
 
+def table_of(identity: Tensor, wanted: str) -> _core.Table:
+    return _find_table(int(identity), wanted)._core
+
+
+def needs_operator(keys: Tensor) -> bool:
+    """An operator's dispatch costs more than a lookup, so only tracers and wrappers get one."""
+    if is_compiling() or type(keys) is not Tensor or _len_torch_dispatch_stack():
+        return True
+    if _is_tracing():
+        raise NotImplementedError("torch.jit.trace is not supported; use torch.compile")
+    return False
+
+
 def look_up(
     table: _core.Table,
     keys: Tensor,
@@ -67,6 +85,7 @@ def look_up(
     keys_per_table: Sequence[int],
     shape: Sequence[int],
     dtype: torch.dtype,
+    ticket: _core.Ticket | None = None,
 ) -> Tensor:
     # The GPU returns rows to pinned memory several times as fast, and PyTorch recycles it.
     if keys.is_cpu and table.uses_gpu:
@@ -74,38 +93,45 @@ def look_up(
     else:
         out = keys.new_empty(size=shape, dtype=dtype)  # Parsed faster as a keyword.
     if mode == COPY:
-        table.find(keys.contiguous(), out, None, keys_per_table)
+        table.find(keys.contiguous(), out, None, keys_per_table, ticket)
     else:
         offsets = None if offsets is None else offsets.contiguous()
         weights = None if weights is None else weights.contiguous()
-        table.pool(keys.contiguous(), out, mode, offsets, weights, keys_per_table)
+        table.pool(keys.contiguous(), out, mode, offsets, weights, keys_per_table, ticket)
     return out
 
 
-# A lookup changes what the cache holds, but no later result, so the operator counts as pure. It
-# stays out of the compiler's CUDA graphs, whose replays would not look at `identity` or the
-# weights' version. Before PyTorch had a tag for that, an input on the CPU had the same effect.
-torch.library.define(
-    "hotrow::look_up",
-    "(Tensor keys, Tensor identity, str fingerprint, str mode, Tensor? offsets, Tensor? weights, "
-    "SymInt[] keys_per_table, SymInt[] shape, ScalarType dtype) -> Tensor",
-    tags=[
-        getattr(torch.Tag, tag)
-        for tag in ("pt2_compliant_tag", "cudagraph_unsafe")
-        if hasattr(torch.Tag, tag)
-    ],
-)
-look_up_operator = torch.ops.hotrow.look_up.default
-
-
-def _run(keys: Tensor, identity: Tensor, wanted: str, *request: Any) -> Tensor:
-    return look_up(_table_of(int(identity), wanted)._core, keys, *request)
-
-
-def _describe(keys: Tensor, *arguments: Any) -> Tensor:
+def _describe_rows(keys: Tensor, *arguments: Any) -> Tensor:
     *_, shape, dtype = arguments
     return keys.new_empty(shape, dtype=dtype)
 
 
-torch.library.impl("hotrow::look_up", "default", _run)
-torch.library.register_fake("hotrow::look_up", _describe)
+def define(
+    name: str,
+    function: Callable[..., Any],
+    returns: str = "Tensor",
+    describe: Callable[..., Any] = _describe_rows,
+) -> Any:
+    """Makes an operator of a function with the arguments of `look_up`.
+
+    A lookup changes what the cache holds, but no later result, so it counts as pure. It stays out
+    of the compiler's CUDA graphs, whose replays would not look at `identity` or the weights'
+    version. Before PyTorch had a tag for that, an input on the CPU had the same effect.
+    """
+
+    def run(keys: Tensor, identity: Tensor, wanted: str, *request: Any) -> Any:
+        return function(table_of(identity, wanted), keys, *request)
+
+    tags = ("pt2_compliant_tag", "cudagraph_unsafe")
+    torch.library.define(
+        f"hotrow::{name}",
+        "(Tensor keys, Tensor identity, str fingerprint, str mode, Tensor? offsets, "
+        f"Tensor? weights, SymInt[] keys_per_table, SymInt[] shape, ScalarType dtype) -> {returns}",
+        tags=[getattr(torch.Tag, tag) for tag in tags if hasattr(torch.Tag, tag)],
+    )
+    torch.library.impl(f"hotrow::{name}", "default", run)
+    torch.library.register_fake(f"hotrow::{name}", describe)
+    return getattr(torch.ops.hotrow, name).default
+
+
+look_up_operator = define("look_up", look_up)
