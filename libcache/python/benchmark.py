@@ -48,15 +48,14 @@ def share(text: str) -> float:
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
-def read_corners() -> dict[str, Corner]:
+def workload_parser(description: str | None) -> argparse.ArgumentParser:
+    """With the options that benchmark_model.py has too."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+        description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = parser.add_argument
-    add("corners", nargs="*", default=["bag=0", "bag=32"], help="what to time")
     add("--table-size", type=count, default="32GiB", help="bytes of the table")
     add("--row-bytes", type=count, default=512, help="as stored, with any scale and bias")
-    add("--dtype", choices=["float32", "float16", *PREPACKED_BITS], default="float32", help="rows")
     add("--cache-share", type=share, default="10%", help="the cache's bytes over the table's")
     add("--batches", type=count, default=3000, help="batches in all")
     add("--timed", type=count, default=100, help="how many of them, at the end, are timed")
@@ -64,11 +63,19 @@ def read_corners() -> dict[str, Corner]:
     add("--warm-batch", type=count, default=262_144, help="keys in an earlier one")
     add("--key-bits", type=int, choices=[32, 64], default=64, help="of keys and offsets")
     add("--alpha", type=float, default=1.05, help="Zipf's exponent: 0 is uniform, 10 one hot key")
+    add("--device", choices=["cuda", "cpu"], default="cuda", help="of the cache")
+    return parser
+
+
+def read_corners() -> dict[str, Corner]:
+    parser = workload_parser(__doc__)
+    add = parser.add_argument
+    add("corners", nargs="*", default=["bag=0", "bag=32"], help="what to time")
+    add("--dtype", choices=["float32", "float16", *PREPACKED_BITS], default="float32", help="rows")
     add("--keys-in", choices=["host", "pinned"], help="host returns rows there; pinned uploads")
     add("--bag", type=count, default=0, help="keys that a bag sums; 0 for plain lookups")
     add("--ragged", action="store_true", help="bags of that mean length, by offsets")
     add("--alone", action="store_true", help="leave out PyTorch's modules and the host's times")
-    add("--device", choices=["cuda", "cpu"], default="cuda", help="of the cache")
     common = parser.parse_args()
     corners = {}
     for name in common.corners:

@@ -44,3 +44,11 @@ def test_a_bad_corner_is_refused_before_any_runs(run, capsys):
         run("alpha=0 ragged")
     printed = capsys.readouterr()
     assert not printed.out and "ragged needs bag" in printed.err
+
+
+def test_the_cases_inside_a_model_give_right_rows(device):
+    words = f"{SMALL} --device {device} --rounds 1 --model-width 8 --idle-seconds 0.01".split()
+    command = [sys.executable, "libcache/python/benchmark_model.py", *words]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    assert len(lines) == 9 and all("rows right" in line for line in lines)
+    assert lines[0].startswith("beside-short: ") and "x PyTorch's" in lines[0]
