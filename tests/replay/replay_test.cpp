@@ -188,7 +188,7 @@ TEST_CASE("one wrong bit changes the digest, and verification names its batch, k
   const auto replay = [&](bool verify, const EngineWrapper& wrap) {
     const auto trace = open_trace({path});
     return Player(trace->info(), {.capacity = 4096, .row_size_in_bytes = 32},
-                  {EngineKind::cpu, verify, wrap})
+                  {.engine = EngineKind::cpu, .verify = verify, .wrap = wrap})
         .replay(*trace);
   };
   CHECK(replay(false, wrong).digest != replay(false, nullptr).digest);

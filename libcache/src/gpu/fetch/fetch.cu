@@ -6,9 +6,16 @@
 namespace hotrow::gpu {
 namespace {
 
+/// Listing is all latency, so it has as many threads as a multiprocessor holds.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr int kListingBlocksPerMultiprocessor = 4;
+#else
+constexpr int kListingBlocksPerMultiprocessor = 3;
+#endif
+
 /// Lists the distinct keys that look absent, a thread for each key. Without the lock that is a
 /// guess, but a wrong one only costs time.
-__global__ void __launch_bounds__(kBlockThreads, 4)
+__global__ void __launch_bounds__(kBlockThreads, kListingBlocksPerMultiprocessor)
     guess_kernel(const __grid_constant__ LookupOperation lookup) {
   await_stream();
   let_next_kernel_start();
