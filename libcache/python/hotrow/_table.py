@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hotrow import _core
 from hotrow._arrays import Array, ArrayT, copy_of, library_of, new_array, shape_of
+from hotrow._checkpoints import open_checkpoint
 from hotrow._lifetime import TableLifetime, changing, to_json
 from hotrow._services import Recording, Server
 from hotrow._ticket import TableTicket, Ticket
@@ -57,6 +58,8 @@ class Table(TableLifetime):
         self,
         weights: Source | Mapping[str, Source] | None = None,
         *,
+        key: str | Mapping[str, str] | None = None,
+        embedding_dim: int | None = None,
         writable: bool = False,
         sparse_ids: Array | Mapping[str, Array] | None = None,
         store: str | None = None,
@@ -67,6 +70,8 @@ class Table(TableLifetime):
     ) -> None:
         """Borrows `weights`: a 2-D array, the path of a .npy file, or several of these by name.
 
+        With the path of a checkpoint, `key` names the tensor. `embedding_dim` is checked if given.
+
         `settings` are config keys, such as `cache_size="10%"`, and override the file `config`.
         `sparse_ids` gives each row the key by which it is looked up.
 
@@ -76,6 +81,15 @@ class Table(TableLifetime):
         sources, ids = _by_name(weights), _by_name(sparse_ids)
         if unknown := ids.keys() - sources.keys():
             raise ValueError(f"sparse_ids are given for {sorted(unknown)}, which have no weights")
+        if sources and (unknown := _by_name(key).keys() - sources.keys()):
+            raise ValueError(f"key is given for {sorted(unknown)}, which have no weights")
+        guesses = embedding_dim is None and ("value_dtype" in settings or config is not None)
+        sources = {
+            name: open_checkpoint(
+                source, _by_name(key).get(name), writable=writable, may_guess=guesses
+            )
+            for name, source in sources.items()
+        }
         if "value_dtype" in settings:
             settings["value_dtype"] = _dtype_name(settings["value_dtype"])
         options = {"engine": engine, "store": store, "host_cache_size": host_cache_size}
@@ -89,6 +103,11 @@ class Table(TableLifetime):
         self.width = self._core.width
         #: The length of a row once it is decoded.
         self.dim = self._core.dim
+        if embedding_dim not in (None, self.dim):
+            raise ValueError(
+                f"embedding_dim is {embedding_dim}, but as {self.config['value_dtype']} these rows "
+                f"have {self.dim} elements"
+            )
 
     def find(
         self,
