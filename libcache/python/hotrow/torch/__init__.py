@@ -3,5 +3,11 @@
 from hotrow.torch._bags import CachedEmbeddingBag
 from hotrow.torch._collection import CachedEmbeddingBagCollection
 from hotrow.torch._embedding import CachedEmbedding
+from hotrow.torch._model import cache_embeddings
 
-__all__ = ["CachedEmbedding", "CachedEmbeddingBag", "CachedEmbeddingBagCollection"]
+__all__ = [
+    "CachedEmbedding",
+    "CachedEmbeddingBag",
+    "CachedEmbeddingBagCollection",
+    "cache_embeddings",
+]
