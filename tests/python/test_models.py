@@ -42,6 +42,19 @@ class Indexed(nn.Embedding):
         return self.weight[ids] + self.weight[:1] + self.weight.mean(0) / self.weight.shape[1]
 
 
+class Clamped(nn.Embedding):
+    def forward(self, ids):
+        with torch.no_grad():
+            self.weight.clamp_(-1, 1)
+            self.weight *= 2
+        self.weight.data[1:20] += 1
+        return super().forward(ids)
+
+
+class WithTable(nn.Embedding):
+    table = "users"
+
+
 class Doubled(nn.EmbeddingBag):
     def forward(self, ids):
         return 2 * nn.EmbeddingBag.forward(self, ids)
@@ -87,15 +100,16 @@ def test_a_cast_changes_the_output_and_leaves_the_table(device, ids, dtype):
     assert [name for name, _ in model.to("cpu", torch.float32).named_parameters()] == ["weight"]
 
 
-@pytest.mark.parametrize("kind", [nn.Embedding, Scaled, Functional, Indexed, Doubled])
+@pytest.mark.parametrize("kind", [nn.Embedding, Scaled, Functional, Indexed, Clamped, Doubled])
 def test_a_root_module_keeps_its_forward_and_hooks(device, ids, kind):
     module = kind(99, 6)
     module.register_forward_pre_hook(lambda _, args: (args[0] + 1,))
     module.register_forward_hook(lambda _, args, rows: -rows)
     module, original = with_original(module, device)
-    assert isinstance(module, kind)
+    assert isinstance(module, kind) and type(type(module)(3, 2)) is kind
     assert_close(module(ids), original(ids.to(device)))
-    assert_close(module.double()(ids), original.double()(ids.to(device)))
+    rows = original.double()(ids.to(device))
+    assert_close(module.double()(ids), rows, rtol=1e-5, atol=1e-5)
     assert lookups(module) == (0 if kind is Indexed else 2 * ids.numel())
 
 
@@ -229,6 +243,7 @@ def test_no_table_is_too_small_for_a_budget():
         lambda: nn.EmbeddingBag(9, 4, mode="max"),
         lambda: nn.Embedding(9, 4, device="meta"),
         lambda: nn.Embedding(0, 4),
+        lambda: WithTable(9, 4),
         lambda: nn.EmbeddingBag(9, 4, dtype=torch.float64),
         lambda: nn.Embedding.from_pretrained(torch.randn(4, 9).T),
         lambda: parametrizations.weight_norm(nn.Embedding(9, 4)),

@@ -5,7 +5,6 @@ The module stays the same object with the same parameter, and only its class cha
 """
 
 import functools
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -14,13 +13,12 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map
 
 from hotrow import Table
 from hotrow._watch import Weight
 from hotrow.torch._bags import CachedEmbeddingBag
 from hotrow.torch._embedding import CachedEmbedding
+from hotrow.torch._own_forward import redirected, to_device
 
 Embedding = nn.Embedding | nn.EmbeddingBag
 
@@ -64,8 +62,9 @@ def why_unsupported(module: Embedding) -> str | None:
         return "mode='max'"
     if "forward" in vars(module):
         return "its forward was replaced on the instance"
-    if not isinstance(module, Converted) and hasattr(module, "table"):
-        return "it has an attribute 'table' of its own"
+    taken = [] if isinstance(module, Converted) else _ADDED_NAMES.intersection(dir(module))
+    if taken:
+        return f"it has its own {sorted(taken)}"
     return None
 
 
@@ -103,8 +102,8 @@ class TableCache:
         dtype = like.dtype if like.dtype in _DTYPES else torch.float32
         if self.module.dtype != dtype:
             self.module.dtype = dtype
-        moved = [_to_device(tensor, device) for tensor in (input, *bags)]
-        rows = _to_device(self.module.forward(*moved), like.device)
+        moved = [to_device(tensor, device) for tensor in (input, *bags)]
+        rows = to_device(self.module.forward(*moved), like.device)
         return rows if dtype == like.dtype else rows.to(like.dtype)  # type: ignore[no-any-return]
 
 
@@ -133,57 +132,17 @@ class _LookupWithGradients(torch.autograd.Function):
         return None, *(next(found) if needs else None for needs in needed)
 
 
-def _defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
-    return {name: each.default for name, each in inspect.signature(function).parameters.items()}
-
-
-_EMBEDDING_DEFAULTS = _defaults_of(functional.embedding)
-_BAG_DEFAULTS = _defaults_of(functional.embedding_bag)
-
-
-class _RedirectWeight(TorchFunctionMode):
-    """Within a subclass's `forward`, has the weight act as if it had moved with the model."""
-
-    def __init__(self, module: "Converted") -> None:
-        super().__init__()
-        self.module = module
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        module, kwargs = self.module, kwargs or {}
-        weight, like = module.weight, module._like()
-        is_bag = isinstance(module, nn.EmbeddingBag)
-        if func is (functional.embedding_bag if is_bag else functional.embedding):
-            defaults = _BAG_DEFAULTS if is_bag else _EMBEDDING_DEFAULTS
-            call = {**defaults, **dict(zip(defaults, args, strict=False)), **kwargs}
-            options = module._options()
-            if call["weight"] is weight and {name: call[name] for name in options} == options:
-                bags = [call["offsets"], call["per_sample_weights"]] if is_bag else []
-                return module._look_up(call["input"], *bags)
-        elif args and args[0] is weight:
-            name = getattr(func, "__name__", "")
-            if name == "__get__" and func.__self__ in (Tensor.device, Tensor.dtype, Tensor.is_cuda):
-                return func(like)
-            if name in ("size", "dim", "numel", "__len__", "__setitem__") or (
-                name == "__get__" and not isinstance(func(weight), Tensor)
-            ):
-                return func(*args, **kwargs)
-            if name == "__getitem__":
-                index = tree_map(lambda part: _to_device(part, weight.device), args[1])
-                return weight[index].to(like)
-        args, kwargs = tree_map(lambda arg: arg.to(like) if arg is weight else arg, (args, kwargs))
-        return func(*args, **kwargs)
-
-
-def _to_device(value: Any, device: torch.device) -> Any:
-    return value.to(device) if isinstance(value, Tensor) and value.device != device else value
-
-
 class Converted(nn.Module):
     """Comes before the module's own class."""
 
     weight: Tensor
     _table_cache: TableCache
     _original: type[nn.Module]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """`type(module)(...)` makes an ordinary module."""
+        self.__class__ = self._original  # type: ignore[assignment]
+        type(self).__init__(self, *args, **kwargs)
 
     @property
     def table(self) -> Table:
@@ -234,7 +193,7 @@ class Converted(nn.Module):
         if not bags:
             rows = self._look_up(input.values())
             offsets, lengths = (
-                _to_device(x, rows.device) for x in (input.offsets(), input.lengths())
+                to_device(x, rows.device) for x in (input.offsets(), input.lengths())
             )
             return torch.nested.nested_tensor_from_jagged(rows, offsets, lengths)
         offsets = input.offsets() if self.include_last_offset else input.offsets()[:-1]
@@ -244,7 +203,7 @@ class Converted(nn.Module):
         input = input.to(weight.device)
         if not bags:
             return functional.embedding(input, weight, **self._options())
-        offsets, factors = _to_device(bags[0], weight.device), bags[1]
+        offsets, factors = to_device(bags[0], weight.device), bags[1]
         factors = None if factors is None else factors.to(weight)
         return functional.embedding_bag(
             input, weight, offsets, per_sample_weights=factors, **self._options()
@@ -284,6 +243,9 @@ class Converted(nn.Module):
         return _new_converted, (self._original,), self.__getstate__()  # type: ignore[no-untyped-call]
 
 
+_ADDED_NAMES = {*vars(Converted), "_table_cache", "_original", _PLACEMENT} - {*dir(nn.Module)}
+
+
 def _forward_rows(self: Converted, input: Tensor) -> Tensor:
     return self._look_up(input)
 
@@ -297,22 +259,11 @@ def _forward_bags(
     return self._look_up(input, offsets, per_sample_weights)
 
 
-def _redirected(own_forward: Callable[..., Any]) -> Callable[..., Any]:
-    def forward(self: Converted, *args: Any, **kwargs: Any) -> Any:
-        if args:  # The ids, which may have been sent to the weight's device.
-            args = (_to_device(args[0], self._like().device), *args[1:])
-        with _RedirectWeight(self):
-            return own_forward(self, *args, **kwargs)
-
-    forward.__signature__ = inspect.signature(own_forward)  # type: ignore[attr-defined]
-    return forward
-
-
 @functools.cache
 def _converted_class(original: Any) -> type[Converted]:
     stock = {nn.Embedding.forward: _forward_rows, nn.EmbeddingBag.forward: _forward_bags}
     members = {
-        "forward": stock.get(original.forward) or _redirected(original.forward),
+        "forward": stock.get(original.forward) or redirected(original.forward),
         "_original": original,
         "__module__": "torch.nn",  # Which makes it a leaf for torch.fx.
     }
