@@ -11,7 +11,8 @@ cmake_path(GET python_headers PARENT_PATH beside_python_headers)
 add_compile_options(-idirafter${beside_python_headers})
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+# The domain keeps our translation of exceptions away from other packages that use nanobind.
+nanobind_add_module(_core STABLE_ABI NB_DOMAIN hotrow NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE hotrow::admin dlpack::dlpack)
 if(HOTROW_STORE)
   target_link_libraries(_core PRIVATE hotrow::store)

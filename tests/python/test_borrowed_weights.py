@@ -110,6 +110,93 @@ def test_a_step_straight_after_a_cast_is_seen(device):
     assert torch.equal(rows_of(module), head.weight.float())
 
 
+@pytest.mark.parametrize("kind", ["parameter", "data", "tensor", "cast"])
+def test_writes_through_the_users_own_data_are_seen(device, kind):
+    head = nn.Linear(16, 1000, bias=False)
+    tensor = torch.randn(1000, 16) if kind == "tensor" else head.weight
+    module = warm(tensor.data if kind == "data" else tensor, device)
+    if kind == "cast":
+        head.double()
+        rows_of(module)
+    kept = tensor.data
+    for write in [
+        lambda: tensor.data.normal_(),
+        lambda: tensor.data[:900].add_(1),
+        lambda: torch.inference_mode()(lambda: tensor.data.mul_(2))(),
+        lambda: kept.zero_(),
+    ]:
+        write()
+        assert torch.equal(rows_of(module), tensor.float())
+
+
+def test_data_stays_what_it_is_for_autograd_and_subclasses():
+    head = nn.Linear(16, 1000, bias=False)
+    module = warm(head.weight, "cpu")
+    loss = head(torch.ones(16, requires_grad=True)).sum()
+    head.weight.data.clamp_(0, 1)
+    assert (rows_of(module) >= 0).all()
+    loss.backward()
+    data = head.weight.data
+    assert type(data) is torch.Tensor and data.is_set_to(head.weight) and not data.requires_grad
+
+    class Spy(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            return function
+
+    assert torch.ones(1).as_subclass(Spy).data == torch.Tensor.data.__get__
+    assert torch.eye(2).to_sparse().data.is_sparse
+
+
+@pytest.mark.parametrize("through", ["parameter", "data", "module"])
+@pytest.mark.filterwarnings("ignore:Dynamo does not know how to trace")
+def test_a_compiled_function_may_write_and_look_up(device, through):
+    torch.compiler.reset()
+    head = nn.Linear(16, 1000, bias=False)
+    module, keys = warm(head.weight, device), torch.arange(1000, device=device)
+
+    @torch.no_grad()
+    def step():
+        before, ticket = module(keys), module.start(keys)
+        weight = module.weight if through == "module" else head.weight
+        (weight.data if through == "data" else weight).add_(1)
+        return before, module(keys), ticket.wait()
+
+    with pytest.raises(RuntimeError, match="after a write to its weights"):
+        torch.compile(step, backend="aot_eager", fullgraph=True)()
+    compiled = torch.compile(step, backend="aot_eager")
+    for _ in range(2):
+        old = head.weight.detach().clone()
+        for rows, expected in zip(compiled(), [old, old + 1, old + 1], strict=True):
+            assert torch.equal(rows.cpu(), expected)
+
+
+def test_a_compiled_write_after_a_lookup_is_seen_by_the_next(weights, device):
+    module, keys = warm(weights, device), torch.arange(1000, device=device)
+
+    @torch.compile(fullgraph=True)
+    def step(new):
+        rows = module(keys), module(keys[:500])
+        weights.copy_(new)
+        return rows
+
+    old, new = weights.clone(), torch.randn(1000, 16)
+    assert torch.equal(step(new)[0].cpu(), old)
+    assert torch.equal(rows_of(module), new)
+
+
+def test_reading_a_part_of_a_storage_is_no_write(device):
+    weights = torch.randn(1100, 16)[100:].detach()
+    module = warm(weights, device)
+
+    @torch.compile(backend="aot_eager", fullgraph=True)
+    def step(keys):
+        total = weights.sum() + weights.data.sum()
+        return total, torch.cond(keys[0] == 0, module, lambda keys: module(keys + 1), (keys,))
+
+    assert torch.equal(step(torch.arange(9, device=device))[1].cpu(), weights[:9])
+
+
 def test_an_optimizer_is_seen_in_borrowed_data(device):
     head = nn.Linear(16, 1000, bias=False)
     module = warm(head.weight.data, device)

@@ -57,3 +57,16 @@ os.kill(os.getpid(), signal.SIGTERM)
 """
     assert run_script(script, tmp_path).returncode == -signal.SIGTERM
     assert replayed_keys(tmp_path / "trace") == 5
+
+
+def test_tcp_clients_write_files_in_tcp_folder(tmp_path):
+    script = """
+os.mkdir("shared")
+server = table.serve("socket", tcp="127.0.0.1:0", token="s" * 32, tcp_folder="shared")
+admin = ["hotrow", "admin", "--tcp", f"127.0.0.1:{server.tcp_port}", "save"]
+environment = {**os.environ, "HOTROW_TOKEN": "s" * 32}
+subprocess.run([*admin, "keys"], env=environment, check=True)
+"""
+    result = run_script(script, tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "shared/keys").exists() and not (tmp_path / "keys").exists()

@@ -1,3 +1,4 @@
+import copy
 import gc
 import json
 import shutil
@@ -240,3 +241,23 @@ def test_the_admin_socket_changes_the_table(tmp_path):
     assert path.exists()
     del table
     assert not path.exists()
+
+
+def test_names_in_messages_are_printable(weights, tmp_path):
+    name = "a\x1b[2J\nb"
+    table = hotrow.Table({name: weights}, capacity=64, engine="cpu")
+    with pytest.raises(hotrow.DataError) as bad_key:
+        table.find(np.array([1000]))
+    with pytest.raises(ValueError) as no_rows:
+        hotrow.Table({name: weights[:0]}, capacity=64)
+    with pytest.raises((ValueError, OSError)) as no_folder:
+        table.save(tmp_path / name / "keys")
+    for raised in (bad_key, no_rows, no_folder):
+        assert str(raised.value).isprintable() and "a\\u001b[2J" in str(raised.value)
+    assert bad_key.value.table == name
+
+
+def test_a_copy_takes_scratch_memory_as_its_original_does(weights):
+    for settings in ({}, {"max_batch": 65536}):
+        table = copy.deepcopy(hotrow.Table(weights, capacity=64, **settings))
+        assert table._core.scratch_on_demand == (not settings)

@@ -181,7 +181,8 @@ class TableLifetime:
             if name not in self._watches:
                 self._require_open()
                 pause = _call_weakly(self._paused, contextlib.nullcontext())
-                self._watches[name] = TensorWatch(self._weights[name], source, pause)
+                changed = _call_weakly(self._publish_probes, None)
+                self._watches[name] = TensorWatch(self._weights[name], source, pause, changed)
             return self._watches[name]
 
     def _expose(self, name: str) -> "TensorWatch":
@@ -206,6 +207,19 @@ class TableLifetime:
             self._expose(name).replace(tensor)
             self._catch_up()
 
+    def _watched_storages(self) -> set[int]:
+        """The `_cdata` of each storage through which PyTorch can write the weights."""
+        with changing:
+            watches = self._watches.values()
+            return self._neighbours.storages().union(*(watch.storages() for watch in watches))
+
+    def _expect_write(self) -> None:
+        """The next call rereads the resident rows."""
+        with changing:
+            self._neighbours.stale = True
+            self._neighbours.tell_of_write()
+            self._publish_probes()
+
     def _meet_neighbours(self) -> None:
         watches = [self._watches.get(name) for name in self.names]
         tensors = [watch.rows if watch and watch.exposed else None for watch in watches]
@@ -213,11 +227,12 @@ class TableLifetime:
         self._publish_probes()
 
     def _publish_probes(self) -> None:
-        probes = [probe for watch in self._watches.values() for probe in watch.probes()]
-        probes += self._neighbours.probes()
-        if self._neighbours.stale or any(watch.stale for watch in self._watches.values()):
-            probes.append((bool, True))  # Never holds.
-        self._core.watch(probes, _call_weakly(self._catch_up, False))
+        with changing:
+            probes = [probe for watch in self._watches.values() for probe in watch.probes()]
+            probes += self._neighbours.probes()
+            if self._neighbours.stale or any(watch.stale for watch in self._watches.values()):
+                probes.append((bool, None, True))  # Never holds.
+            self._core.watch(probes, _call_weakly(self._catch_up, False))
 
     def _catch_up(self, *, refresh: bool = False) -> bool:
         """Makes the cache agree with the weights. Returns False if the table is closed."""
@@ -280,7 +295,7 @@ class TableLifetime:
             server.close()
         while self._recordings and is_maker:
             if (recording := self._recordings.pop())._finish.alive:
-                warnings.warn(f"the weights moved, which ends {recording.path}", stacklevel=1)
+                warnings.warn(f"the weights moved, which ends {recording.path!r}", stacklevel=1)
                 recording.stop()
         self._suspended = self._ids_and_settings()
         self._core.close()

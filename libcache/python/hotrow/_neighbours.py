@@ -4,19 +4,19 @@ An update reaches them in C++. This covers `refresh`, and tensors that share mem
 as those do that two modules make of one NumPy array.
 """
 
-import functools
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 Span = tuple[int, int]
-Probe = tuple[Callable[[], int], int]
+#: An object, and its attribute's name or None to call it. Last, the result while nothing changes.
+Probe = tuple[object, str | None, int]
 
 _all: weakref.WeakSet["Neighbours"] = weakref.WeakSet()
 
 
 def version_probe(tensor: Any, version: int) -> Probe:
-    return functools.partial(getattr, tensor, "_version"), version
+    return tensor, "_version", version
 
 
 def _overlap(first: Span, second: Span) -> bool:
@@ -58,6 +58,9 @@ class Neighbours:
 
     def probes(self) -> list[Probe]:
         return [version_probe(*seen) for seen in self._theirs.values()]
+
+    def storages(self) -> set[int]:
+        return set(self._theirs)
 
     def _covers(self, span: Span) -> bool:
         return any(_overlap(span, own) for own, _ in self._own)

@@ -13,6 +13,7 @@ from torch import Tensor, UntypedStorage, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from hotrow._arrays import plain_tensor
+from hotrow._core import DataProperty
 from hotrow._neighbours import Probe, version_probe
 from hotrow._weights import Weights
 
@@ -69,10 +70,18 @@ class _Seen(NamedTuple):
     tensor: Tensor
     version: int
     address: int
+    #: Counts the writes through `data`.
+    data_version: int
 
     @classmethod
     def now(cls, tensor: Tensor) -> "_Seen":
-        return cls(tensor, tensor._version, tensor.data_ptr())
+        counter = _data_counter(tensor)
+        data_version = 0 if counter is None else counter._version
+        return cls(tensor, tensor._version, tensor.data_ptr(), data_version)
+
+    def is_written(self) -> bool:
+        now = self.now(self.tensor)
+        return (now.version, now.data_version) != (self.version, self.data_version)
 
 
 class TensorWatch:
@@ -82,9 +91,16 @@ class TensorWatch:
     where they are, and new data is copied into them.
     """
 
-    def __init__(self, weights: Weights, source: Tensor | None, pause: Pause) -> None:
+    def __init__(
+        self,
+        weights: Weights,
+        source: Tensor | None,
+        pause: Pause,
+        probes_changed: Callable[[], None],
+    ) -> None:
         self.follows = source is not None
         self.pause = pause
+        self.probes_changed = probes_changed
         #: Whether the cache may hold rows that have since been written. The table resets it.
         self.stale = False
         #: Whether anyone else has a tensor over the rows.
@@ -110,11 +126,16 @@ class TensorWatch:
 
     def probes(self) -> list[Probe]:
         probes: list[Probe] = []
-        for tensor, version, address in self._seen if self.exposed else []:
+        for tensor, version, address, data_version in self._seen if self.exposed else []:
             if tensor is not self._weight or not probes:  # It has the version of those before it.
                 probes.append(version_probe(tensor, version))
-            probes.append((tensor.data_ptr, address))
+                if (counter := _data_counter(tensor)) is not None:
+                    probes.append(version_probe(counter, data_version))
+            probes.append((tensor.data_ptr, None, address))
         return probes
+
+    def storages(self) -> set[int]:
+        return {seen.tensor.untyped_storage()._cdata for seen in self._seen}
 
     def weight(self) -> Weight:
         if self._weight is None:
@@ -148,11 +169,12 @@ class TensorWatch:
         if not self.follows and _place(self.rows) != self._place:
             self._view_array()  # The old view has taken a copy into shared memory.
             return
-        for tensor, version, _ in changed:
+        for seen in changed:
+            tensor = seen.tensor
             if tensor.shape != self.rows.shape or _place(tensor) == _place(self.rows):
                 continue
             # A parameter that was only cast, or sent to another device, still has the same rows.
-            if self.is_like(tensor) or tensor._version != version:
+            if self.is_like(tensor) or seen.is_written():
                 self._take(tensor)
                 break
         self._sort([seen.tensor for seen in self._seen])
@@ -176,7 +198,8 @@ class TensorWatch:
         tensors = [tensor for tensor in tensors if tensor.shape == self.rows.shape]
         if converted := [tensor for tensor in tensors if not self.is_like(tensor)]:
             with torch.inference_mode(False):
-                self.rows = self.rows.data  # With its own version, to tell their writes apart.
+                # With its own version, to tell their writes apart.
+                self.rows = Tensor.data.__get__(self.rows)  # type: ignore[attr-defined]
             tensors = []
         same = [tensor for tensor in tensors if _place(tensor) == _place(self.rows)]
         if not any(tensor is self._weight for tensor in same):
@@ -236,8 +259,29 @@ def _move(reference: weakref.ref[UntypedStorage], method: str, *args: Any, **kwa
         return getattr(UntypedStorage, method)(storage, *args, **kwargs)
 
 
+def _data_counter(tensor: Tensor) -> Tensor | None:
+    counter: Tensor | None = vars(tensor.untyped_storage()).get("_hotrow_data_counter")
+    return counter
+
+
+def _count_writes_through(data: Tensor) -> Tensor:
+    """Each `tensor.data` has a new version, which nobody else can read. Those of a watched storage
+    share one instead. It is not the tensor's, so autograd still ignores their writes."""
+    if data.is_inference() or data.layout != torch.strided:
+        return data
+    storage = data.untyped_storage()
+    with torch.inference_mode(False):
+        if (counter := _data_counter(data)) is None:
+            counter = vars(storage).setdefault("_hotrow_data_counter", torch.empty(0, device="cpu"))
+            for watch in list(_watches_of(storage)):
+                watch.probes_changed()
+        counted = counter.detach()
+        counted.data = data
+    return counted
+
+
 def _count_optimizer_writes(optimizer: torch.optim.Optimizer, *_: Any) -> None:
-    """Fused optimizers, and those that write through `.data`, leave the version as it is."""
+    """Fused optimizers leave the version as it is."""
     if torch.compiler.is_compiling():
         return
     if not (watches := list(_all_watches)):
@@ -254,3 +298,6 @@ def _count_optimizer_writes(optimizer: torch.optim.Optimizer, *_: Any) -> None:
 
 
 register_optimizer_step_post_hook(_count_optimizer_writes)
+Tensor.data = DataProperty(  # type: ignore[assignment]
+    Tensor.data, Tensor, torch._C._has_storage, "_hotrow_watches", _count_writes_through
+)

@@ -5,6 +5,18 @@
 #include "hotrow/spec/error.hpp"
 
 namespace hotrow::python {
+namespace {
+
+/// Each lookup runs this twice for each tensor, so it takes Python's shortest calls.
+bool holds(const BoundTable::Probe& probe) {
+  const auto& [object, name, expected] = probe;
+  const nb::object found = nb::steal(name.is_none() ? PyObject_CallNoArgs(object.ptr())
+                                                    : PyObject_GetAttr(object.ptr(), name.ptr()));
+  if (!found.is_valid()) throw nb::python_error();
+  return found.is(expected) || found.equal(expected);
+}
+
+}  // namespace
 
 BoundTable::BoundTable(BorrowedWeights::Owner weights, Element element, Table made,
                        bool scratch_on_demand)
@@ -25,7 +37,6 @@ void BoundTable::watch(std::vector<Probe> probes, nb::object catch_up) {
 void BoundTable::check_weights() {
   const auto probes = probes_;  // A probe may let another thread run, and replace them.
   if (!probes) return;
-  const auto holds = [](const Probe& probe) { return probe.first().equal(probe.second); };
   if (!enter_python([&] { return std::ranges::all_of(*probes, holds); })) catch_up();
 }
 
@@ -33,7 +44,7 @@ int BoundTable::visit_probes(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   if (!nb::inst_ready(self)) return 0;
   if (const auto& probes = nb::inst_ptr<BoundTable>(self)->probes_) {
-    for (const Probe& probe : *probes) Py_VISIT(probe.first.ptr());
+    for (const Probe& probe : *probes) Py_VISIT(std::get<0>(probe).ptr());
   }
   return 0;
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -21,8 +22,9 @@ namespace hotrow::python {
 /// closed, so reach them through `use`.
 class BoundTable {
  public:
-  /// A Python function without arguments, and what it returns while the weights are unchanged.
-  using Probe = std::pair<nb::object, nb::object>;
+  /// An object, the name of an attribute to read or None to call it, and the result while the
+  /// weights are unchanged.
+  using Probe = std::tuple<nb::object, nb::object, nb::object>;
 
   BoundTable(BorrowedWeights::Owner weights, Element element, Table made, bool scratch_on_demand);
 

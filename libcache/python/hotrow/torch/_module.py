@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.compiler import is_compiling, is_dynamo_compiling
 
 from hotrow import Table
+from hotrow._core import printable
 from hotrow._table import _by_name, _dtype_name
 from hotrow._weights import Source
 from hotrow.torch._loading import counts_for, load_weight
@@ -19,6 +20,7 @@ from hotrow.torch._operator import (
     needs_operator,
     register,
 )
+from hotrow.torch._traced_writes import order_after_writes
 
 #: The table's `invalid_key`. PyTorch refuses -1, and int32 indices can hold this.
 NO_KEY = -(2**31)
@@ -142,6 +144,8 @@ class CachedModule(nn.Module):
         return look_up(self._core, *lookup, self.dtype)
 
     def _call_operator(self, operator: Any, lookup: Lookup, dtype: torch.dtype) -> Any:
+        if is_dynamo_compiling():
+            order_after_writes(self._identity)
         return operator(lookup[0], self._identity, self._fingerprint(), *lookup[1:], dtype)
 
     def _fingerprint(self) -> str:
@@ -205,7 +209,7 @@ class CachedModule(nn.Module):
             try:
                 load_weight(self.table, name, state_dict[key], assign=assign)
             except (TypeError, ValueError) as error:
-                error_msgs.append(f"{key}: {error}")
+                error_msgs.append(printable(f"{key}: {error}"))
         # The state dict may be the weights' own memory, written in a way that shows in no version.
         self.table.refresh()
 

@@ -43,7 +43,8 @@ def _format_of(table: Table) -> str:
     return f"{rows} rows of {table.dim} {table.config['value_dtype']}"
 
 
-def _find_table(identity: int, wanted: str) -> Table:
+def find_table(number: Tensor, wanted: str = "") -> Table:
+    identity = int(number)
     if (table := _tables.get(identity)) is not None and not table.closed:
         return table
     alike = [
@@ -61,10 +62,6 @@ def _find_table(identity: int, wanted: str) -> Table:
         f"this program needs one hotrow module with the weights that it was exported with "
         f"({wanted}), but this process has {len(matches)}"
     )
-
-
-def table_of(identity: Tensor, wanted: str) -> _core.Table:
-    return _find_table(int(identity), wanted)._core
 
 
 def needs_operator(keys: Tensor) -> bool:
@@ -106,6 +103,23 @@ def _describe_rows(keys: Tensor, *arguments: Any) -> Tensor:
     return keys.new_empty(shape, dtype=dtype)
 
 
+def _register(name: str, schema: str, run: Callable[..., Any], describe: Callable[..., Any]) -> Any:
+    """Operators stay out of the compiler's CUDA graphs, whose replays would not look at `identity`
+    or the weights' version. Before PyTorch had a tag for that, an input on the CPU did the same."""
+    names = ("pt2_compliant_tag", "cudagraph_unsafe")
+    tags = [getattr(torch.Tag, tag) for tag in names if hasattr(torch.Tag, tag)]
+    torch.library.define(f"hotrow::{name}", schema, tags=tags)
+    torch.library.impl(f"hotrow::{name}", "default", run)
+    torch.library.register_fake(f"hotrow::{name}", describe)
+    return getattr(torch.ops.hotrow, name).default
+
+
+def define_effect(name: str, run: Callable[..., None], *arguments: str) -> Any:
+    """An operator without output. It claims to change `identity`, or it would be left out."""
+    schema = f"({', '.join(['Tensor(a!) identity', *arguments])}) -> ()"
+    return _register(name, schema, run, lambda *_: None)
+
+
 def define(
     name: str,
     function: Callable[..., Any],
@@ -114,24 +128,17 @@ def define(
 ) -> Any:
     """Makes an operator of a function with the arguments of `look_up`.
 
-    A lookup changes what the cache holds, but no later result, so it counts as pure. It stays out
-    of the compiler's CUDA graphs, whose replays would not look at `identity` or the weights'
-    version. Before PyTorch had a tag for that, an input on the CPU had the same effect.
+    A lookup changes what the cache holds, but no later result, so it counts as pure.
     """
 
     def run(keys: Tensor, identity: Tensor, wanted: str, *request: Any) -> Any:
-        return function(table_of(identity, wanted), keys, *request)
+        return function(find_table(identity, wanted)._core, keys, *request)
 
-    tags = ("pt2_compliant_tag", "cudagraph_unsafe")
-    torch.library.define(
-        f"hotrow::{name}",
+    schema = (
         "(Tensor keys, Tensor identity, str fingerprint, str mode, Tensor? offsets, "
-        f"Tensor? weights, SymInt[] keys_per_table, SymInt[] shape, ScalarType dtype) -> {returns}",
-        tags=[getattr(torch.Tag, tag) for tag in tags if hasattr(torch.Tag, tag)],
+        f"Tensor? weights, SymInt[] keys_per_table, SymInt[] shape, ScalarType dtype) -> {returns}"
     )
-    torch.library.impl(f"hotrow::{name}", "default", run)
-    torch.library.register_fake(f"hotrow::{name}", describe)
-    return getattr(torch.ops.hotrow, name).default
+    return _register(name, schema, run, describe)
 
 
 look_up_operator = define("look_up", look_up)

@@ -18,9 +18,10 @@ from hotrow.torch._operator import (
     COPY,
     Lookup,
     define,
+    define_effect,
+    find_table,
     look_up,
     needs_operator,
-    table_of,
 )
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def _describe_start(keys: Tensor, *arguments: Any) -> list[Tensor]:
 
 
 def _run_check(identity: Tensor, wanted: str, keys: Tensor, _: Tensor) -> None:
-    table = table_of(identity, wanted)
+    table = find_table(identity, wanted)._core
     table.check(_state_of(table, keys))
 
 
@@ -79,13 +80,9 @@ _start_operator = define(
     describe=_describe_start,
 )
 _commit_operator = define("commit", _commit)
-
-# It has no output, so it claims to change `identity`, or the compiler would leave it out.
-torch.library.define(
-    "hotrow::check", "(Tensor(a!) identity, str fingerprint, Tensor keys, Tensor rows) -> ()"
+_check_operator = define_effect(
+    "check", _run_check, "str fingerprint", "Tensor keys", "Tensor rows"
 )
-torch.library.impl("hotrow::check", "default", _run_check)
-torch.library.register_fake("hotrow::check", lambda *_: None)
 
 
 class ModuleTicket(Ticket[Output]):
@@ -118,7 +115,7 @@ class ModuleTicket(Ticket[Output]):
         if self._rows is None:
             self.wait()
         if needs_operator(keys):
-            torch.ops.hotrow.check(module._identity, module._fingerprint(), keys, self._rows)
+            _check_operator(module._identity, module._fingerprint(), keys, self._rows)
         else:
             module._core.check(_state_of(module._core, keys))
 
