@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr auto kPollingTime = 300us;
 /// A nap lasts this share of the time since the last work, which bounds what a late start costs.
 constexpr int kIdleTimePerNap = 16;
-constexpr auto kLongestNap = 4ms;
+constexpr auto kLongestNap = 16ms;
 constexpr int kPollsBetweenYields = 64;
 
 void relax() {

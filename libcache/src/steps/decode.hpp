@@ -46,28 +46,32 @@ struct alignas(4 * kWords) Words {
   std::uint32_t of[kWords];
 };
 
-/// Reads up to `4 * kWords` bytes at any alignment; the rest of the result is zero.
+/// Reads from 1 to `4 * kWords` bytes at any alignment; the rest of the result is zero.
 template <std::uint32_t kWords>
 HOTROW_HOST_DEVICE Words<kWords> load_bytes(const std::byte* from, std::uint32_t bytes,
                                             [[maybe_unused]] bool aligned = false) {
   Words<kWords> words{};
 #ifdef __CUDA_ARCH__
   const auto address = reinterpret_cast<std::uintptr_t>(from);
-  if (bytes == sizeof words && (aligned || address % sizeof words == 0)) {
-    return *reinterpret_cast<const Words<kWords>*>(from);
-  }
+  // Past the end, the first unit is read again and masked. Predicated reads would meet a fault of
+  // ptxas (tests/machine_code).
   const auto load_by = [&]<class Unit>(Unit) {
     HOTROW_UNROLL
     for (std::uint32_t at = 0; at < sizeof words; at += sizeof(Unit)) {
-      const std::uint32_t unit = at < bytes ? *reinterpret_cast<const Unit*>(from + at) : 0;
+      const std::uint32_t unit = *reinterpret_cast<const Unit*>(from + (at < bytes ? at : 0));
       words.of[at / 4] |= unit << (at % 4 * 8);
     }
   };
-  if (aligned || (address | bytes) % 2 == 0) {
+  if (bytes == sizeof words && (aligned || address % sizeof words == 0)) {
+    words = *reinterpret_cast<const Words<kWords>*>(from);
+  } else if (aligned || (address | bytes) % 2 == 0) {
     load_by(std::uint16_t{});
   } else {
     load_by(std::uint8_t{});
   }
+  HOTROW_UNROLL
+  for (std::uint32_t word = 0; word < kWords; ++word)
+    words.of[word] &= __funnelshift_lc(~0U, 0, 8 * (bytes - min(bytes, 4 * word)));
 #else
   if (bytes == sizeof words) {
     std::memcpy(&words, from, sizeof words);  // A constant size makes it one move.
@@ -125,7 +129,9 @@ HOTROW_HOST_DEVICE inline RawQuad load_quad(RowFormat format, const std::byte* r
   const auto word = [&](const std::byte* at, std::uint32_t size) {
     return load_bytes<1>(at, size, format.aligned).of[0];
   };
-  return {{word(from, bytes), word(trailer, trailing < 4 ? trailing : 4),
+  // Without a trailer, word 1 repeats word 0: a branch would nest too deeply (tests/machine_code).
+  const std::uint32_t scale_bytes = trailing == 0 ? bytes : trailing < 4 ? trailing : 4;
+  return {{word(from, bytes), word(trailing == 0 ? from : trailer, scale_bytes),
            trailing == 8 ? word(trailer + 4, 4) : 0}};
 }
 

@@ -15,7 +15,9 @@ __device__ inline Rows sum_rows(const WriteOperation& write) {
 }
 
 __device__ inline steps::Term delta_at(const WriteOperation& write, std::uint32_t place) {
-  return {write.rows[write.scratch.deltas.ordered[place]], 1, false};
+  const std::byte* row = write.rows[write.scratch.deltas.ordered[place]];
+  __builtin_assume(row != nullptr);
+  return {row, 1, false};
 }
 
 __device__ __forceinline__ void sum_and_add(const WriteOperation& write, const BatchTotals& totals,
@@ -24,7 +26,8 @@ __device__ __forceinline__ void sum_and_add(const WriteOperation& write, const B
   const Scratch& scratch = write.scratch;
   const auto term_at = [&](std::uint32_t place) { return delta_at(write, place); };
   const auto sum_of = [&](Bag bag, std::uint32_t quad) {
-    const steps::Sum first = gpu::sum_run(deltas, quad, bag.begin, bag.end, term_at);
+    const steps::Sum first =
+        steps::sum_run(deltas, quad, bag.begin, steps::run_end(bag.begin, bag.end), term_at);
     return join_bag<kRunsInFlight>(write, deltas, bag, quad, first).values;
   };
   // The few keys with many deltas come first, or all would wait for them at the end.
@@ -51,13 +54,19 @@ __device__ __forceinline__ void sum_and_add(const WriteOperation& write, const B
   }
 }
 
+/// The same type, in a form from which the compiler sees that it can drop the quantised ones.
+__device__ inline Dtype as_plain_float(Dtype dtype) {
+  if (dtype == Dtype::float16) return Dtype::float16;
+  return dtype == Dtype::bfloat ? Dtype::bfloat : Dtype::float32;
+}
+
 /// The stages after `make_room_for_bags`.
 __device__ inline void accumulate(const WriteOperation& write, Stages& stages) {
   const steps::RowFormat format = with_alignment(write.cache.format, write.access_bytes);
   const steps::RowFormat deltas =
-      with_alignment({write.delta_dtype, format.elements},
+      with_alignment({as_plain_float(write.delta_dtype), format.elements},
                      reinterpret_cast<std::uintptr_t>(write.rows.data) | write.rows.stride);
-  __builtin_assume(is_plain_float(format.dtype) && is_plain_float(deltas.dtype));
+  __builtin_assume(is_plain_float(format.dtype));
   const BatchTotals& totals = stages.await_totals();
   const std::uint32_t ordering_pieces = totals.grouped_deltas != 0 ? write.blocks : 0;
 
@@ -74,16 +83,14 @@ __device__ inline void accumulate(const WriteOperation& write, Stages& stages) {
         [&](std::uint32_t place) { return delta_at(write, place); });
   });
   stages.barrier();
-  stages.run(write.blocks, [&](BlockGroup) {
-    // Most keys have one delta, and would spend their time on the checks of a general format.
-    const steps::RowFormat usual{Dtype::float32, format.elements, true};
-    if (format.aligned && deltas.aligned && format.dtype == usual.dtype &&
-        deltas.dtype == usual.dtype) {
-      sum_and_add(write, totals, usual, usual);
-    } else {
-      sum_and_add(write, totals, format, deltas);
-    }
-  });
+  // Most keys have one delta, and would spend their time on the checks of a general format.
+  const steps::RowFormat usual{Dtype::float32, format.elements, true};
+  const bool is_usual = format.aligned && deltas.aligned && format.dtype == usual.dtype &&
+                        deltas.dtype == usual.dtype;
+  stages.run(is_usual ? write.blocks : 0,
+             [&](BlockGroup) { sum_and_add(write, totals, usual, usual); });
+  stages.run(is_usual ? 0 : write.blocks,
+             [&](BlockGroup) { sum_and_add(write, totals, format, deltas); });
 }
 
 }  // namespace hotrow::gpu
