@@ -36,7 +36,7 @@ const std::map<std::string, Parts>& rules() {
       {"cpu", {"spec", "steps", "memory", "map", "backing", "api"}},
       {"gpu", {"spec", "steps", "memory", "map", "backing", "cpu", "cuda"}},
       {"tiers", public_api + Parts{"steps", "cpu", "gpu"}},
-      {"store", {"spec", "tiers", "libraries"}},
+      {"store", {"spec", "memory", "tiers", "libraries"}},
       {"table", public_api + Parts{"cpu", "gpu", "reference", "tiers"}},
       {"admin", tools},
       {"python", tools + Parts{"admin"}},

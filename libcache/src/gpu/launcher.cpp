@@ -186,6 +186,8 @@ void Launcher::lookup(Lookup lookup, GpuTicket* ticket, const Decide& decide) {
     operation.first_vacated = cache_.multiprocessors() - kTicketFetchBlocks;
 
   enqueue(capture, [&](Stream stream) {
+    // A ticket tells of its latest replay alone.
+    if (capture && operation.fault != fault_) zero(device_span(operation.fault, 1), stream);
     if (is_fetched) {
       ticket->fetch->handover.hold_back(stream);
     } else {
