@@ -81,7 +81,9 @@ __device__ void finish_commit(const Operation& operation, Commit& commit,
     report_out_of_range(operation, commit);
     write_record(operation, commit, header);
   }
-  if (threadIdx.x == kWarp) add_counters(operation, commit);
+  // A peek counts nothing, and is reading the counters.
+  if (threadIdx.x == kWarp && operation.kind != OperationKind::peek)
+    add_counters(operation, commit);
   if (threadIdx.x == 2 * kWarp) {
     await(operation.cache.feedback, Wait::earlier_stage, operation.progress->finished_pieces,
           earlier_pieces);

@@ -112,12 +112,11 @@ class Stages {
     __syncthreads();
     const bool locks = needs_lock && threadIdx.x < kWarp && !block().has_lock;
     const bool reads = threadIdx.x / kWarp == 1 && block().passed != barrier + 1;
-    __syncwarp();
     if (locks) Commit::of_this_block().lock(operation, offsets, EarlierWrite::must_land);
     if (reads) read_totals(operation, operation.progress->finished_pieces, barrier);
+    __syncthreads();
     if (locks && lane() == 0) block().has_lock = true;
     if (reads && lane() == 0) block().passed = barrier + 1;
-    __syncthreads();
   }
 
   /// Returns the block's next piece.
