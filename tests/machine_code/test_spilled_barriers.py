@@ -1,8 +1,8 @@
 """Keeps branches shallow enough for ptxas to hold every convergence barrier in its own register.
 
-Beyond twelve nested ones it spills them with BMOV. With such code in it, the accumulating kernel
-loses a row of traces/failures/spilled-barriers.fuzz.json, as if a diverged warp had passed a
-barrier early. The cure is to flatten the deepest branches.
+Beyond twelve nested ones it spills them with BMOV. An accumulating kernel with such code lost a row
+of traces/failures/spilled-barriers.fuzz.json, as if a diverged warp had passed a barrier early. The
+cause is not proven, so this is a precaution. The cure is to flatten the deepest branches.
 """
 
 

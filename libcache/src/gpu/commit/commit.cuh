@@ -23,8 +23,9 @@ struct Commit {
   /// Where the journal record starts in the ring, and its words; 0 words if there is none.
   std::uint64_t record_start;
   std::uint64_t record_words;
-  /// Whether the heuristic's gate has been shown this lookup.
-  bool has_observed;
+  /// Whether the heuristic's gate has been shown this lookup. Volatile, or the compiler has every
+  /// thread read it while one writes.
+  volatile bool has_observed;
 
   __device__ static Commit& of_this_block() {
     __shared__ alignas(Commit) std::byte storage[sizeof(Commit)];
@@ -41,7 +42,7 @@ struct Commit {
       if (lane() == 0) again = CacheLock(operation).acquire();
     });
     const bool is_current = __all_sync(kAllLanes, again && landed_before == cache.writes);
-    if (!is_current) copy_by_warp(cache, state.cache);
+    if (!is_current) copy_by_warp(cache, state.cache, [] { __syncwarp(); });
     if (lane() != 0) return;
     if (!is_current && earlier == EarlierWrite::must_land) await_landing(operation);
     landed_writes =
