@@ -47,6 +47,8 @@ class Clamped(nn.Embedding):
         with torch.no_grad():
             self.weight.clamp_(-1, 1)
             self.weight *= 2
+            self.weight[20:40].add_(3)
+            self.weight[40:60][:, 1:][3:] += 2
         self.weight.data[1:20] += 1
         return super().forward(ids)
 

@@ -23,6 +23,10 @@ def _defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(function).parameters.items()}
 
 
+def _is_in_place(name: str) -> bool:
+    return name.endswith("_") and not name.endswith("__")
+
+
 _EMBEDDING_DEFAULTS = _defaults_of(functional.embedding)
 _BAG_DEFAULTS = _defaults_of(functional.embedding_bag)
 
@@ -33,6 +37,21 @@ class _RedirectWeight(TorchFunctionMode):
     def __init__(self, module: "Converted") -> None:
         super().__init__()
         self.module = module
+        #: Each moved copy of a view of the table, with that view, which its writes must reach.
+        self.copies: list[tuple[Tensor, Tensor]] = []
+
+    def _moved(self, rows: Tensor) -> Tensor:
+        copy = rows.to(self.module._like())
+        if copy is not rows and rows._base is not None:
+            self.copies.append((copy, rows))
+        return copy
+
+    def _on_view(self, func: Any, view: Tensor, args: Any, kwargs: Any) -> Any:
+        rest, kwargs = tree_map(lambda arg: to_device(arg, view.device), (args[1:], kwargs))
+        result = func(view, *rest, **kwargs)
+        if func.__name__ == "__getitem__":
+            return self._moved(result)
+        return args[0].copy_(view)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         module, kwargs = self.module, kwargs or {}
@@ -49,12 +68,16 @@ class _RedirectWeight(TorchFunctionMode):
             name = getattr(func, "__name__", "")
             if name == "__get__" and func.__self__ in (Tensor.device, Tensor.dtype, Tensor.is_cuda):
                 return func(like)
-            writes = name.endswith("_") and not name.endswith("__")
-            if writes or name in _ON_THE_TABLE or name in ("__get__", "__getitem__"):
+            if _is_in_place(name) or name in _ON_THE_TABLE or name in ("__get__", "__getitem__"):
                 args, kwargs = tree_map(lambda arg: to_device(arg, weight.device), (args, kwargs))
                 result = func(*args, **kwargs)
                 has_rows = name in ("__get__", "__getitem__") and isinstance(result, Tensor)
-                return result.to(like) if has_rows else result
+                return self._moved(result) if has_rows else result
+        for copy, view in self.copies:
+            if args and args[0] is copy:
+                name = getattr(func, "__name__", "")
+                if _is_in_place(name) or name in ("__getitem__", "__setitem__"):
+                    return self._on_view(func, view, args, kwargs)
         args, kwargs = tree_map(lambda arg: arg.to(like) if arg is weight else arg, (args, kwargs))
         return func(*args, **kwargs)
 
